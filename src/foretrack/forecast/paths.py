@@ -1,0 +1,50 @@
+"""What every forecasting method returns: paths in each aircraft's own frame, timed from its last fix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foretrack.arrays import Array
+from foretrack.forecast.frames import Frames
+
+# They reach past 30 minutes because the last fix may be minutes old when a forecast is issued.
+KNOTS_S = np.concatenate(
+    [
+        [0, 10, 20, 30, 45, 60, 80, 100],
+        np.arange(120, 300, 30),
+        np.arange(300, 600, 50),
+        [600, 680, 780, 900],
+        np.arange(1050, 1800, 150),
+        [1800, 2000, 2400],
+    ]
+).astype(np.float32)
+LONGEST_HORIZON_S = 1800
+
+# The last axis of ``Paths.points``. Distances are km and altitudes feet.
+AHEAD, RIGHT, ALTITUDE, RADIUS, BELOW, ABOVE = range(6)
+
+
+@dataclass
+class Paths:
+    """``points`` is shaped (aircraft, knots, 6), and ``landing_s`` is infinite where no landing is expected.
+
+    A method that knows forks gives ``forks``, shaped (aircraft, forks, knots, 3), and their ``fork_weights``.
+    """
+
+    frames: Frames
+    points: Array
+    landing_s: Array
+    forks: Array | None = None
+    fork_weights: Array | None = None
+
+
+def sample(points: Array, seconds: Array) -> Array:
+    """Interpolate points shaped (aircraft, knots, values) at times shaped (aircraft, steps)."""
+    position = np.interp(seconds, KNOTS_S, np.arange(len(KNOTS_S))).astype(np.float32)
+    knot = np.minimum(position.astype(np.intp), len(KNOTS_S) - 2)
+    share = (position - knot.astype(np.float32))[..., None]
+    knot += np.arange(len(points))[:, None] * len(KNOTS_S)
+    flat = points.reshape(-1, points.shape[-1])
+    start = flat.take(knot, axis=0)
+    sampled: Array = start + (flat.take(knot + 1, axis=0) - start) * share
+    return sampled

@@ -1,0 +1,137 @@
+"""What the flights ahead did: those that passed the same place on the same heading, as far as is known now."""
+
+import numpy as np
+
+from foretrack import geo
+from foretrack.arrays import Array, latest, run_starts
+from foretrack.forecast.frames import Frames
+from foretrack.forecast.scene import Scene
+
+LAGS_S = np.array([45, 90, 150, 240, 360, 500, 700])
+SPARSE_LAGS_S = np.array([150, 300, 500, 750, 1050, 1400, 1800])
+# Three searches: cell size in ``cell_km``, heading sectors, flights kept. The last wants the same destination.
+SEARCHES = ((1, 8, 3), (3.3, 6, 2), (8, 4, 3))
+LEADERS = sum(kept for _, _, kept in SEARCHES)
+SAME_DESTINATION = slice(LEADERS - SEARCHES[-1][2], LEADERS)
+LEADER_FEATURES = 4 * (len(LAGS_S) + 1) + 11
+CLIMBING_KFT_PER_S = 0.008
+_SLOT_MS = 10_000
+
+
+class Timetable:
+    """Finds a flight's latest fix at a whole 10 s without a search, which would cost ten times as much."""
+
+    def __init__(self, scene: Scene) -> None:
+        fixes = scene.fixes
+        self._fixes = fixes
+        slot = -(-fixes.ms // _SLOT_MS)
+        counts = np.diff(slot, append=0)
+        counts[fixes.last] = 1
+        self._rows = np.repeat(np.arange(len(fixes), dtype=np.int32), counts)
+        ends = np.cumsum(counts)
+        self._last_slot = ends[fixes.last] - 1
+        self._shift = self._last_slot - slot[fixes.last]
+
+    def row_at(self, flight: Array, ms: Array) -> Array:
+        """For times at least 10 s after the flight's first fix."""
+        return self._rows.take(np.minimum(ms // _SLOT_MS + self._shift[flight], self._last_slot[flight]))
+
+
+class Leaders:
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.timetable = Timetable(scene)
+        fixes, state = scene.fixes, scene.state
+        self._lags_s = (SPARSE_LAGS_S if scene.spec.sparse else LAGS_S).astype(np.float32)
+        # One fix in 10 s is enough to see which cells a flight passes through.
+        sampled = np.flatnonzero(
+            scene.seasoned & (run_starts(fixes.ms // _SLOT_MS) | run_starts(scene.seasoned))
+        )
+        marked = np.zeros(len(fixes), bool)
+        marked[sampled] = True
+        self._sample_of = np.cumsum(marked, dtype=np.int32) - 1
+        moving = state.take(sampled, axis=0)
+        turns = geo.bearing(moving[:, :3] / geo.EARTH_RADIUS_KM, moving[:, 4:7]) / 360
+        climbing = moving[:, 7] > CLIMBING_KFT_PER_S
+        destination = scene.details.destination[scene.details.of_fix[sampled]]
+        self._searches = []
+        for (size, sectors, _), kind in zip(SEARCHES, (climbing, climbing, destination + 1), strict=True):
+            cell = np.floor(moving[:, :3] / (size * scene.spec.cell_km)).astype(np.int64) & 0x1FFF
+            key = cell[:, 0] | cell[:, 1] << 13 | cell[:, 2] << 26 | kind.astype(np.int64) << 42
+            key |= ((turns * sectors).astype(np.int64) % sectors) << 39
+            self._searches.append(self._queues(sampled, key))
+
+    def _queues(self, sampled: Array, key: Array) -> tuple[Array, Array, Array]:
+        """Line up the flights that entered each cell by time.
+
+        Returns the entry rows in that order, how many stand before each in its cell, and each sample's place.
+        """
+        fixes = self.scene.fixes
+        enters = run_starts(key) | run_starts(fixes.flight[sampled])
+        rows, key = sampled[enters], key[enters]
+        order = np.lexsort((fixes.ms[rows], key))
+        new_cell = run_starts(key[order])
+        distinct = new_cell | run_starts(fixes.flight[rows[order]])
+        place = np.empty(len(rows), np.int32)
+        place[order] = np.cumsum(distinct) - 1
+        ahead = np.arange(distinct.sum()) - latest(new_cell[distinct])
+        return rows[order[distinct]].astype(np.int32), ahead.astype(np.int32), place[np.cumsum(enters) - 1]
+
+    def find(self, rows: Array) -> tuple[Array, Array]:
+        """The fixes at which earlier flights entered each row's cells, latest first, and which of them exist."""
+        found, exists = [], []
+        for (entries, ahead, place_of), (_, _, kept) in zip(self._searches, SEARCHES, strict=True):
+            place, back = place_of[self._sample_of[rows]], np.arange(1, kept + 1)
+            found.append(entries[np.maximum(place[:, None] - back, 0)])
+            exists.append(back <= ahead[place][:, None])
+        ms, entry, valid = self.scene.fixes.ms, np.hstack(found), np.hstack(exists)
+        valid &= ms[rows, None] - ms[entry] <= self.scene.spec.memory_s * 1000
+        return np.where(valid, entry, rows[:, None]), valid
+
+    def features(self, rows: Array, frames: Frames, speed: Array, destination: Array) -> Array:
+        """Shaped (rows, LEADERS, LEADER_FEATURES), zero where there is no such flight."""
+        scene, ms = self.scene, self.scene.fixes.ms
+        entry, valid = self.find(rows)
+        valid[destination < 0, SAME_DESTINATION] = False
+        now = ms[rows, None]
+        own, entered = scene.state.take(rows, axis=0)[:, None], scene.state.take(entry, axis=0)
+        offset = frames.components(entered[..., :3] - own[..., :3])
+        velocity = frames.components(entered[..., 4:7])
+        # Its clock starts when it was abeam of where this aircraft is now.
+        abeam_s = np.clip(-offset[..., 0] / np.maximum(velocity[..., 0], 0.03), -30, 600)
+        ago_s = (now - ms[entry]).astype(np.float32) / 1000 - abeam_s
+        lags = np.empty((*entry.shape, len(self._lags_s) + 1), np.float32)
+        lags[..., :-1], lags[..., -1] = self._lags_s, np.clip(ago_s, 30, 1.5 * self._lags_s[-1])
+        wanted = ms[entry][..., None] + ((abeam_s[..., None] + lags) * 1000).astype(np.int64)
+        seen = self.timetable.row_at(scene.fixes.flight[entry][..., None], np.minimum(wanted, now[..., None]))
+        later = scene.state.take(seen, axis=0)
+        late_s = (wanted - ms.take(seen)).astype(np.float32) / 1000
+        known = (late_s < (200 if scene.spec.sparse else 75)) & (wanted <= now[..., None])
+        known[..., -1] |= late_s[..., -1] < 75
+        moved = later[..., :4] + later[..., 4:] * (late_s * known)[..., None] - own[:, :, None, :4]
+        path = frames.components(moved[..., :3]) / lags[..., None]
+
+        features = np.empty((*entry.shape, LEADER_FEATURES), np.float32)
+        points = features[..., : 4 * lags.shape[2]].reshape(*entry.shape, 4, -1)
+        shown = known.astype(np.float32)
+        points[..., 3, :] = shown
+        # The last point is wherever it was last seen, which for a landed flight is the runway.
+        shown[..., -1] = 1
+        points[..., 0, :] = (path[..., 0] - speed[:, None, None]) * 15 * shown
+        points[..., 1, :] = path[..., 1] * 15 * shown
+        points[..., 2, :] = moved[..., 3] / np.sqrt(lags) * 3 * shown
+        theirs = scene.details.destination[scene.details.of_fix[entry]]
+        rest = features[..., 4 * lags.shape[2] :]
+        rest[..., 0] = 1
+        rest[..., 1] = np.log1p(np.maximum(ago_s, 0) / 60) / 2 - 1
+        rest[..., 2] = np.minimum(ago_s, 400) / 200
+        rest[..., 3] = np.arcsinh(offset[..., 1] * (4 / scene.spec.cell_km))
+        rest[..., 4] = abeam_s / 100
+        rest[..., 5] = np.arcsinh(entered[..., 3] + entered[..., 7] * abeam_s - own[..., 3])
+        rest[..., 6] = (velocity[..., 0] - speed[:, None]) * 40
+        rest[..., 7] = velocity[..., 1] * 25
+        rest[..., 8] = (theirs == destination[:, None]) & (theirs >= 0)
+        rest[..., 9] = np.clip(lags[..., -1] - late_s[..., -1], 0, 3000) / 500
+        rest[..., 10] = later[..., -1, 3] / 10
+        features *= valid[..., None]
+        return np.clip(features, -8, 8, out=features)

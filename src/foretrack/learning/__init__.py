@@ -1,0 +1,1 @@
+"""What all models share: the split by time, one training loop and one model file."""

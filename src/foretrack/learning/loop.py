@@ -1,0 +1,134 @@
+"""The one training loop."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from foretrack.arrays import Array
+
+Batch = dict[str, Tensor]
+Examples = tuple[Mapping[str, Array], Mapping[str, Array]]
+
+
+class Network(nn.Module):
+    """Maps named inputs to named outputs, and says how wrong they are."""
+
+    def losses(self, outputs: Batch, labels: Batch) -> Batch:
+        """Named terms whose sum is minimised."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Training ends after ``steps``, after ``budget_s``, or when ``patience`` checks in a row bring no gain.
+
+    The learning rate falls to zero at whichever of the first two comes first. A run that stays within half
+    of its budget never reads the clock for this, so it repeats exactly from its ``seed``.
+    """
+
+    steps: int
+    budget_s: float = math.inf
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    checks: int = 20
+    patience: int = 6
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Check:
+    """The state of a run at one look at the held-out examples."""
+
+    step: int
+    seconds: float
+    done: float
+    training_loss: float
+    held_out_loss: float
+    terms: dict[str, float] = field(default_factory=dict)
+
+
+@cache
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def mixed_precision(network: nn.Module) -> torch.autocast:
+    """Half-width products while training, where the processor has them. They are up to four times as fast."""
+    native = device().type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, enabled=network.training and native)
+
+
+def fit(
+    network: Network,
+    draw: Callable[[np.random.Generator], Examples],
+    held_out: Sequence[Examples],
+    schedule: Schedule,
+    report: Callable[[Check], None] = lambda _: None,
+) -> list[Check]:
+    """Train on batches from ``draw``. Leaves the network on the CPU with the weights that did best held out."""
+    started = time.monotonic()
+    rng = np.random.default_rng(schedule.seed)
+    network.to(device()).train()
+    average = copy.deepcopy(network).eval()
+    weights, averaged = list(network.parameters()), list(average.parameters())
+    optimiser = torch.optim.AdamW(
+        [
+            {"params": [weight for weight in weights if weight.ndim > 1]},
+            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
+        ],
+        betas=(0.9, 0.98),
+        weight_decay=schedule.weight_decay,
+        fused=True,
+    )
+    checks = [Check(0, 0, 0, math.nan, *_held_out_loss(average, held_out))]
+    best, best_weights = 0, copy.deepcopy(average.state_dict())
+    step, done, recent = 0, 0.0, []
+    while done < 1 and len(checks) - best <= schedule.patience:
+        step += 1
+        for group in optimiser.param_groups:
+            group["lr"] = schedule.learning_rate * min(
+                step / min(200, schedule.steps / 10), 2 * (1 - done), 1
+            )
+        inputs, labels = map(_tensors, draw(rng))
+        loss = torch.stack(list(network.losses(network(inputs), labels).values())).sum()
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        if nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
+            optimiser.step()
+            recent.append(loss.item())
+        if step % 4 == 0:
+            with torch.no_grad():
+                for mean, weight in zip(averaged, weights, strict=True):
+                    mean.lerp_(weight, min(1, max(100 / step, 0.004)))
+        elapsed = time.monotonic() - started
+        done = max(step / schedule.steps, 2 * elapsed / schedule.budget_s - 1)
+        if done >= len(checks) / schedule.checks:
+            training_loss = sum(recent) / len(recent) if recent else math.nan
+            checks.append(
+                Check(step, elapsed, min(done, 1), training_loss, *_held_out_loss(average, held_out))
+            )
+            recent = []
+            report(checks[-1])
+            if checks[-1].held_out_loss < checks[best].held_out_loss:
+                best, best_weights = len(checks) - 1, copy.deepcopy(average.state_dict())
+    network.load_state_dict(best_weights)
+    network.cpu().eval()
+    return checks
+
+
+def _tensors(arrays: Mapping[str, Array]) -> Batch:
+    return {name: torch.from_numpy(values).to(device()) for name, values in arrays.items()}
+
+
+@torch.no_grad()
+def _held_out_loss(network: Network, held_out: Sequence[Examples]) -> tuple[float, dict[str, float]]:
+    losses = [network.losses(network(_tensors(inputs)), _tensors(labels)) for inputs, labels in held_out]
+    terms = {name: float(np.mean([loss[name].item() for loss in losses])) for name in losses[0]}
+    return sum(terms.values()), terms

@@ -1,0 +1,45 @@
+"""Running a model's graph with ONNX Runtime."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import onnxruntime
+
+from foretrack.arrays import Array
+from foretrack.learning.modelfile import GRAPH, ModelFile, damaged
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+class Graph:
+    """Uses one thread a call, so that ``in_parallel`` can overlap it with the NumPy work around it."""
+
+    def __init__(self, model: ModelFile, member: str = GRAPH) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        onnxruntime.disable_telemetry_events()
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model.members[member], options, ["CPUExecutionProvider"]
+            )
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+            raise damaged(model.name, error) from None
+        self._inputs = [item.name for item in self._session.get_inputs()]
+        self._outputs = [item.name for item in self._session.get_outputs()]
+
+    def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        outputs = self._session.run(None, {name: inputs[name] for name in self._inputs})
+        return dict(zip(self._outputs, outputs, strict=True))
+
+
+def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        return list(pool.map(work, parts))
+    finally:
+        # Ctrl-C should not wait for the parts that have not begun.
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,79 @@
+"""Tables as Parquet, CSV, JSON or GeoJSON files."""
+
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+import polars as pl
+import polars.selectors as cs
+
+from foretrack.errors import InputError
+from foretrack.files import atomic, check_writable
+
+TABLE_FORMATS = (".parquet", ".csv", ".json", ".geojson")
+_ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
+
+
+def check_output(path: Path | None, formats: Collection[str] = TABLE_FORMATS) -> None:
+    """Refuse an output file before the work is done for it."""
+    if path is None:
+        return
+    if path.suffix.lower() not in formats:
+        raise InputError(f"{path}: the extension picks the format, and must be one of {', '.join(formats)}")
+    check_writable(path)
+
+
+def write_table(table: pl.DataFrame, path: Path, lines: Sequence[str] = ()) -> None:
+    """In GeoJSON, rows that agree in the columns ``lines`` form one line. Without any, each row is a point."""
+    check_output(path)
+    writers: dict[str, Callable[[Path], object]] = {
+        ".parquet": table.write_parquet,
+        ".csv": lambda to: _inert(table).write_csv(to, datetime_format=_ISO_TIME),
+        ".json": lambda to: _iso_times(table).write_json(to),
+        ".geojson": lambda to: to.write_bytes(orjson.dumps(_geojson(_iso_times(table), lines))),
+    }
+    with atomic(path) as partial:
+        writers[path.suffix.lower()](partial)
+
+
+def _inert(table: pl.DataFrame) -> pl.DataFrame:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return table.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'${1}"))
+
+
+def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(cs.datetime().dt.strftime(_ISO_TIME))
+
+
+def _geojson(table: pl.DataFrame, lines: Sequence[str]) -> dict[str, Any]:
+    if not {"latitude", "longitude"} <= set(table.columns):
+        raise InputError("this table has no positions, so it cannot be GeoJSON; write .csv or .parquet")
+    table = table.with_columns(_points=pl.concat_list("longitude", "latitude")).drop("latitude", "longitude")
+    if lines:
+        table = table.group_by(lines, maintain_order=True).agg(pl.all())
+    features = []
+    for properties in table.iter_rows(named=True):
+        points = properties.pop("_points")
+        geometry = _line(points) if lines else {"type": "Point", "coordinates": points}
+        features.append({"type": "Feature", "geometry": geometry, "properties": properties})
+    return {"type": "FeatureCollection", "features": features}
+
+
+def _line(points: list[list[float]]) -> dict[str, Any]:
+    """Cut at 180°, as RFC 7946 asks, so that maps do not draw the line the long way round."""
+    if len(points) == 1:
+        return {"type": "Point", "coordinates": points[0]}
+    parts = [[points[0]]]
+    for longitude, latitude in points[1:]:
+        last_longitude, last_latitude = parts[-1][-1]
+        if abs(longitude - last_longitude) > 180:
+            edge = 180.0 if last_longitude > 0 else -180.0
+            share = (edge - last_longitude) / (longitude + 2 * edge - last_longitude or 1)
+            crossing = last_latitude + share * (latitude - last_latitude)
+            parts[-1].append([edge, crossing])
+            parts.append([[-edge, crossing]])
+        parts[-1].append([longitude, latitude])
+    if len(parts) == 1:
+        return {"type": "LineString", "coordinates": parts[0]}
+    return {"type": "MultiLineString", "coordinates": parts}

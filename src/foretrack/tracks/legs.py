@@ -1,0 +1,90 @@
+"""Grouping fixes into flights. Whether a fix starts a flight depends only on it and earlier fixes."""
+
+import numpy as np
+import polars as pl
+
+from foretrack import geo
+from foretrack.arrays import Array, latest, previous, run_starts
+from foretrack.tracks.schema import IDENTIFIERS, column, epoch_ms, numbers, on_ground
+from foretrack.units import KM_PER_SECOND_PER_KNOT
+
+LONGEST_GAP_S = 600
+LONGEST_CRUISE_GAP_S = 6 * 3600
+CRUISE_FLOOR_FT = 10_000
+CRUISE_SPEEDS_KT = (200, 750)
+SHORTEST_GROUND_STAY_S = 120
+SHORTEST_FLIGHT_S = 60
+LEG_MARK = "#"
+
+
+def split_legs(tracks: pl.DataFrame) -> pl.DataFrame:
+    """Sort by flight and time, and give every leg a ``flight_id``. No row is dropped.
+
+    A source's own id is kept, and its later legs become ``ID#2``, ``ID#3``. Without one, a leg is named by
+    its address (or callsign, or registration) and first time: ``4ca7b3-20211007T121253``.
+    """
+    if tracks.is_empty():
+        return tracks.with_columns(column(tracks, "flight_id"))
+    aircraft = tracks.select(pl.coalesce(name for name in IDENTIFIERS if name in tracks.columns)).to_series()
+    order, new_aircraft = _order(aircraft, epoch_ms(tracks))
+    if (np.diff(order) != 1).any():
+        tracks = tracks[order]
+    ms = epoch_ms(tracks)
+    starts = new_aircraft | _after_long_gap(tracks, ms, new_aircraft)
+    starts |= _new_takeoff(on_ground(tracks), ms, starts)
+    firsts = np.flatnonzero(starts)
+    legs = pl.DataFrame(
+        {
+            "aircraft": aircraft[order[firsts]],
+            "given": column(tracks, "flight_id")[firsts],
+            "began": tracks["timestamp"][firsts],
+            "leg": np.arange(len(firsts)) - latest(new_aircraft[firsts]) + 1,
+        }
+    )
+    names = legs.select(
+        pl.when(pl.col("given").is_null())
+        .then(pl.format("{}-{}", "aircraft", pl.col("began").dt.strftime("%Y%m%dT%H%M%S")))
+        .when(pl.col("leg") > 1)
+        .then(pl.format("{}{}{}", "given", pl.lit(LEG_MARK), "leg"))
+        .otherwise("given")
+        .alias("flight_id")
+    ).to_series()
+    return tracks.select(names[np.cumsum(starts) - 1], pl.exclude("flight_id"))
+
+
+def _order(aircraft: pl.Series, ms: Array) -> tuple[Array, Array]:
+    """The stable order by aircraft and time, and where in it each aircraft begins."""
+    # Files are mostly grouped already, so ranking runs spares nearly all the string comparisons.
+    runs = aircraft.fill_null("").rle().struct.unnest()
+    rank = np.repeat(runs["value"].rank("dense").to_numpy().astype(np.int64), runs["len"].to_numpy())
+    since = ms - ms.min()
+    order = np.argsort(rank * (since.max() + 1) + since, kind="stable")
+    return order, run_starts(rank[order])
+
+
+def _after_long_gap(tracks: pl.DataFrame, ms: Array, new_aircraft: Array) -> Array:
+    """Long gaps, but for those that the aircraft plainly cruised through, as over an ocean."""
+    gap_ms = ms - previous(ms)
+    split: Array = (gap_ms > LONGEST_GAP_S * 1000) & ~new_aircraft
+    after = np.flatnonzero(split)
+    ends = tracks.select("latitude", "longitude", "altitude")[np.concatenate([after - 1, after])]
+    position = geo.to_vectors(numbers(ends, "latitude"), numbers(ends, "longitude")).reshape(2, -1, 3)
+    gap_s = gap_ms[after] / 1000
+    knots = geo.distance_km(position[0], position[1]) / gap_s / KM_PER_SECOND_PER_KNOT
+    high = (numbers(ends, "altitude").reshape(2, -1) >= CRUISE_FLOOR_FT).all(axis=0)
+    at_cruise_speed = (knots >= CRUISE_SPEEDS_KT[0]) & (knots <= CRUISE_SPEEDS_KT[1])
+    split[after] = ~(high & at_cruise_speed & (gap_s <= LONGEST_CRUISE_GAP_S))
+    return split
+
+
+def _new_takeoff(grounded: Array, ms: Array, starts: Array) -> Array:
+    """Take-offs that follow a flight and a stay on the ground. Brief flickers of the flag count as neither."""
+    spells = np.flatnonzero(run_starts(grounded) | starts)
+    lasted_s = (np.append(ms[spells[1:] - 1], ms[-1]) - ms[spells]) / 1000
+    stay = grounded[spells] & (lasted_s >= SHORTEST_GROUND_STAY_S)
+    flight = ~grounded[spells] & (lasted_s >= SHORTEST_FLIGHT_S)
+    last_mark = latest(flight | stay | starts[spells])
+    stay_after_flight = stay & ~starts[spells] & flight[previous(last_mark)]
+    takeoff = np.zeros(len(ms), bool)
+    takeoff[spells[1:][stay_after_flight[:-1]]] = True
+    return takeoff
