@@ -1,0 +1,193 @@
+"""readsb traces: ``trace_full_*.json`` and ``trace_recent_*.json``, one aircraft a file, gzipped or plain.
+
+- ``is_trace(head)`` recognises one by its first few kilobytes, once gunzipped.
+- ``read_traces([(name, content), ...])`` reads one or many into one track table. Pass all the files at
+  once, lazily if they are many: a table for each small file would cost more than parsing it.
+- ``parse_trace`` and ``trace_table`` are its two halves, for callers that choose among traces in between.
+"""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+import polars as pl
+from isal import isal_zlib
+
+from foretrack.arrays import Array, latest, previous
+from foretrack.errors import InputError
+from foretrack.tracks.legs import LONGEST_GAP_S
+from foretrack.tracks.schema import TIME
+
+# A day of one fix a second takes about 15 MB.
+LARGEST_TRACE = 32 * 2**20
+GZIP_MARK = b"\x1f\x8b"
+_POINTS_AT_ONCE = 100_000
+_NEW_LEG = 2
+
+
+class _Detail(msgspec.Struct, gc=False):
+    flight: str | None = None
+    squawk: str | None = None
+    nav_altitude_mcp: float | None = None
+    nav_altitude_fms: float | None = None
+    nav_heading: float | None = None
+
+
+class _Point(msgspec.Struct, array_like=True, gc=False):
+    offset: Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+    latitude: float | None
+    longitude: float | None
+    altitude: float | Literal["ground"] | None
+    groundspeed: float | None
+    track: float | None
+    flags: Annotated[int, msgspec.Meta(ge=0, le=2**31)]
+    vertical_rate: float | None = None
+    detail: _Detail | None = None
+
+
+class Trace(msgspec.Struct, gc=False, rename={"points": "trace", "registration": "r", "typecode": "t"}):
+    icao: Annotated[str, msgspec.Meta(min_length=1, max_length=16)]
+    timestamp: Annotated[float, msgspec.Meta(ge=0, le=1e10)]
+    points: list[_Point]
+    registration: str | None = None
+    typecode: str | None = None
+
+
+_DECODER = msgspec.json.Decoder(Trace)
+
+
+def is_trace(head: bytes) -> bool:
+    return re.search(rb'"trace"\s*:\s*\[\s*[\[\]]', head) is not None
+
+
+def read_traces(files: Iterable[tuple[str, bytes]]) -> pl.DataFrame:
+    """One track table from each file's name and content. A damaged file raises ``InputError``."""
+    traces = (parse_trace(name, content) for name, content in files)
+    return pl.concat(trace_table(group) for group in in_groups(traces))
+
+
+def in_groups(traces: Iterable[Trace]) -> Iterator[list[Trace]]:
+    """At least one group. Parsed points are Python objects, so only a few should be alive at once."""
+    group: list[Trace] = []
+    points = 0
+    for trace in traces:
+        if points > _POINTS_AT_ONCE:
+            yield group
+            group, points = [], 0
+        group.append(trace)
+        points += len(trace.points)
+    yield group
+
+
+def plain_size(content: bytes) -> int:
+    """The size once gunzipped, which gzip states in its last four bytes."""
+    return int.from_bytes(content[-4:], "little") if content.startswith(GZIP_MARK) else len(content)
+
+
+def parse_trace(name: str, content: bytes) -> Trace:
+    try:
+        return _DECODER.decode(_plain(content).removeprefix(codecs.BOM_UTF8))
+    except (ValueError, RecursionError, msgspec.DecodeError, isal_zlib.error) as error:
+        raise InputError(f"{name}: not a whole readsb trace: {error}") from None
+
+
+def _plain(content: bytes) -> bytes:
+    size = plain_size(content)
+    if size > LARGEST_TRACE:
+        raise ValueError(f"it is cut short, or holds more than {LARGEST_TRACE >> 20} MB")
+    if not content.startswith(GZIP_MARK):
+        return content
+    inflater = isal_zlib.decompressobj(31)
+    plain = inflater.decompress(content, size + 1)
+    if not inflater.eof:
+        raise ValueError("its gzip stream is cut short or damaged")
+    return plain
+
+
+def positions(traces: Sequence[Trace]) -> tuple[Array, Array]:
+    """Latitude and longitude of all points, at a fraction of the cost of the whole table."""
+    return (
+        _numbers([point.latitude for trace in traces for point in trace.points]),
+        _numbers([point.longitude for trace in traces for point in trace.points]),
+    )
+
+
+def trace_table(traces: Sequence[Trace]) -> pl.DataFrame:
+    """The track table. On the ground, altitude is null."""
+    points = [point for trace in traces for point in trace.points]
+    owner = np.repeat(np.arange(len(traces)), [len(trace.points) for trace in traces])
+    base_ms = np.rint(_numbers([trace.timestamp for trace in traces]) * 1000)
+    ms = (base_ms[owner] + np.rint(_numbers([point.offset for point in points]) * 1000)).astype(np.int64)
+    flags = pl.Series([point.flags for point in points], dtype=pl.Int64).to_numpy()
+    new_leg = (owner != previous(owner)) | (flags & _NEW_LEG > 0) | (ms - previous(ms) > LONGEST_GAP_S * 1000)
+    # JSON has no infinity, so it can stand for the ground.
+    altitude = _numbers([np.inf if point.altitude == "ground" else point.altitude for point in points])
+    grounded = np.isinf(altitude)
+    about = pl.DataFrame(
+        {
+            "icao24": [trace.icao.lower() for trace in traces],
+            "typecode": [trace.typecode or None for trace in traces],
+            "registration": [trace.registration or None for trace in traces],
+        },
+        schema=dict.fromkeys(("icao24", "typecode", "registration"), pl.String),
+    )[owner]
+    details = _details(points, new_leg)
+    return pl.DataFrame(
+        {
+            "timestamp": pl.Series(ms * 1000).cast(TIME),
+            "latitude": _floats([point.latitude for point in points]),
+            "longitude": _floats([point.longitude for point in points]),
+            "altitude": pl.Series(np.where(grounded, np.nan, altitude), nan_to_null=True),
+            "groundspeed": _floats([point.groundspeed for point in points]),
+            "track": _floats([point.track for point in points]),
+            "vertical_rate": _floats([point.vertical_rate for point in points]),
+            "onground": pl.Series(grounded).scatter(np.flatnonzero(np.isnan(altitude)), None),
+            "squawk": details["squawk"],
+            "icao24": about["icao24"],
+            "callsign": details["callsign"],
+            "typecode": about["typecode"],
+            "registration": about["registration"],
+            "selected_altitude": details["selected_altitude"],
+            "selected_heading": details["selected_heading"],
+        }
+    )
+
+
+def _details(points: list[_Point], new_leg: Array) -> dict[str, pl.Series]:
+    """What only some points report, carried forward within a leg."""
+    rows = np.array([row for row, point in enumerate(points) if point.detail is not None], np.int64)
+    details = [point.detail for point in points if point.detail is not None]
+
+    def carried(values: pl.Series, given: Array) -> pl.Series:
+        # Index 0 is a null, which each leg starts with.
+        index, marked = np.zeros(len(points), np.uint32), new_leg.copy()
+        index[rows[given]], marked[rows[given]] = np.arange(1, len(rows) + 1)[given], True
+        return values.gather(index[latest(marked)])
+
+    def identity(texts: list[str | None]) -> pl.Series:
+        values = pl.Series([None, *texts], dtype=pl.String)
+        return carried(values, values.is_not_null().to_numpy()[1:])
+
+    def setting(numbers: list[float | None]) -> pl.Series:
+        # A detail object is the whole state, so a setting that it lacks has expired.
+        return carried(_floats([None, *numbers]), np.ones(len(rows), bool))
+
+    return {
+        "callsign": identity([(detail.flight and detail.flight.strip(" @")) or None for detail in details]),
+        "squawk": identity([detail.squawk or None for detail in details]),
+        "selected_altitude": setting(
+            [d.nav_altitude_fms if d.nav_altitude_mcp is None else d.nav_altitude_mcp for d in details]
+        ),
+        "selected_heading": setting([detail.nav_heading for detail in details]),
+    }
+
+
+def _floats(values: Sequence[object]) -> pl.Series:
+    return pl.Series(values, dtype=pl.Float64)
+
+
+def _numbers(values: Sequence[object]) -> Array:
+    return _floats(values).to_numpy()
