@@ -1,16 +1,23 @@
-"""Reading tracks from files and frames."""
+"""Reading tracks and other tables from files and frames."""
 
-from pathlib import Path
+from foretrack.readers.formats import read_file
+from foretrack.readers.gathering import read, read_tracks
+from foretrack.readers.numbers import parse_numbers
+from foretrack.readers.options import ReadOptions
+from foretrack.readers.reading import Reading
+from foretrack.readers.sources import Source, expand
+from foretrack.readers.tables import read_table
+from foretrack.readers.times import parse_times
 
-import polars as pl
-
-from foretrack.tracks.schema import COLUMNS, DETAILS
-
-
-def read(source, flights=None):
-    t = pl.read_parquet(Path(source) / "*.parquet").with_columns(pl.col("timestamp") * 1_000_000)
-    t = t.cast({k: v for k, v in COLUMNS.items() if k in t.columns})
-    if flights:
-        f = pl.read_parquet(Path(flights) / "*.parquet").select("flight_id", *DETAILS)
-        t = t.join(f, on="flight_id", how="left", maintain_order="left")
-    return t
+__all__ = [
+    "ReadOptions",
+    "Reading",
+    "Source",
+    "expand",
+    "parse_numbers",
+    "parse_times",
+    "read",
+    "read_file",
+    "read_table",
+    "read_tracks",
+]

@@ -1,0 +1,71 @@
+"""The bytes of a file, within limits, and errors that name the file."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from foretrack.errors import InputError
+
+GZIP = b"\x1f\x8b"
+LARGEST_BYTES = 2 * 2**30
+# Real files shrink by 40 times at most, and a decompression bomb by 1,000.
+LARGEST_EXPANSION = 200
+ANY_EXPANSION_BYTES = 128 * 2**20
+_CHUNK_BYTES = 2**22
+
+
+class UnrelatedFileError(InputError):
+    """The file is empty or holds something else. In a folder, such a file is passed over."""
+
+
+def gunzip(data: bytes, most: int = LARGEST_BYTES) -> bytes:
+    """Decompress gzip, and return anything else as it is."""
+    if not data.startswith(GZIP):
+        return data
+    packed, unpacked = io.BytesIO(data), io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=packed) as stream:
+            while unpacked.write(stream.read(_CHUNK_BYTES)):
+                limit = min(most, max(ANY_EXPANSION_BYTES, LARGEST_EXPANSION * packed.tell()))
+                if unpacked.tell() > limit:
+                    raise InputError(f"expands to over {limit >> 20:,} MiB, past the limit for its size")
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise InputError("the gzip data is cut short or damaged") from None
+    return unpacked.getvalue()
+
+
+def head(path: Path, size: int = 512) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
+def load(path: Path) -> bytes:
+    """The content of a file, decompressed, and without a byte-order mark."""
+    if path.stat().st_size > LARGEST_BYTES:
+        raise InputError(f"is over {LARGEST_BYTES >> 30} GiB; split it, or save it as Parquet")
+    data = gunzip(path.read_bytes()).removeprefix(codecs.BOM_UTF8)
+    if not data or data.isspace():
+        raise UnrelatedFileError("the file is empty")
+    return data
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the source's name before any error about its content."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{source}:"):
+            raise
+        raise type(error)(f"{source}: {error}") from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(f"{source}: is damaged or cannot be read ({cause})") from None
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}") from None

@@ -1,0 +1,123 @@
+"""CSV as people save it: any separator, a title above the header, units below it, empty rows."""
+
+import csv
+import logging
+import re
+from collections import Counter
+
+import polars as pl
+
+from foretrack.errors import InputError
+from foretrack.readers.content import UnrelatedFileError
+from foretrack.readers.numbers import with_plain_numbers
+from foretrack.readers.options import FACTORS, unit_named
+
+log = logging.getLogger(__name__)
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_LINES = 50
+MOST_COLUMNS = 2000
+_HEAD_BYTES = 2**17
+_SURPLUS = "surplus fields"
+
+
+def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
+    """A table of text, under the file's own headers."""
+    if b"\0" in data[:64]:
+        raise UnrelatedFileError("is not in a format that Foretrack reads (text must be saved as UTF-8)")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = data[:_HEAD_BYTES].split(b"\n")[:HEADER_WITHIN_LINES]
+    separator = max(SEPARATORS, key=lambda each: _fit([_cells(line, each) for line in lines]))
+    rows = [_cells(line, separator) for line in lines]
+    at = max(range(len(rows)), key=lambda index: _likeness_to_header(rows[index]))
+    header = rows[at]
+    if len(header) > MOST_COLUMNS:
+        raise InputError(f"has over {MOST_COLUMNS:,} columns")
+    if at + 1 < len(rows) and (with_units := _with_units(header, rows[at + 1])):
+        header, at = with_units, at + 1
+    body = data[sum(len(line) + 1 for line in lines[: at + 1]) :]
+    last_line = body[body.rfind(b"\n") + 1 :]
+    if last_line.strip() and len(_cells(last_line[:_HEAD_BYTES], separator)) < len(header):
+        log.warning("%s: the last line is incomplete, and was left out", where)
+        body = body[: -len(last_line)]
+    table = _parse_body(body, separator, len(header))
+    # Flightradar24's granular export is alone in adding unnamed fields on purpose.
+    overlong = table[_SURPLUS].is_not_null().arg_true()
+    if len(overlong) and "no_position" not in header:
+        kind = InputError if len(header) > 2 else UnrelatedFileError
+        raise kind(
+            f"line {at + overlong[0] + 2:,} has more fields than the {len(header)} of the header; "
+            f"a value that holds {separator!r} needs quotes"
+        )
+    table = table.drop(_SURPLUS).filter(pl.any_horizontal(pl.all().is_not_null()))
+    if separator != "," or b'"' in body:
+        table = with_plain_numbers(table)
+    if b"'" in body:
+        table = table.with_columns(pl.all().str.replace(r"^'([=+\-@\t\r])", "${1}"))
+    table.columns = distinct_names(header)
+    # Files that were joined end to end repeat their header.
+    return table.filter(
+        ~pl.all_horizontal(pl.nth(index).eq_missing(name) for index, name in enumerate(header[:3]))
+    )
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Number the later uses of a name, and the columns that have none."""
+    distinct: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        while not name or name in distinct:
+            name = f"{name or 'column'}_{position}"
+        distinct[name] = None
+    return list(distinct)
+
+
+def _parse_body(body: bytes, separator: str, width: int) -> pl.DataFrame:
+    names = [*map(str, range(width)), _SURPLUS]
+    if f'{separator} "'.encode() in body[:_HEAD_BYTES]:
+        body = body.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+    try:
+        table = pl.read_csv(
+            separator.join(names).encode() + b"\n" + body,
+            separator=separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+            encoding="utf8-lossy",
+        )
+    except pl.exceptions.ComputeError:
+        raise InputError("a quotation mark is not closed, or stands inside a value") from None
+    if b" " in body or b'""' in body:
+        table = table.with_columns(pl.all().str.strip_chars(" ").replace("", None))
+    return table
+
+
+def _cells(line: bytes, separator: str) -> list[str]:
+    cells = next(csv.reader([line.decode(errors="replace")], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _fit(rows: list[list[str]]) -> int:
+    """High where a row of names is as wide as many other rows."""
+    widths = Counter(len(row) for row in rows)
+    return max((len(row) - 1) * widths[len(row)] * (1 + 99 * _all_names(row)) for row in rows)
+
+
+def _all_names(row: list[str]) -> bool:
+    return any(row) and not any(re.match(r"[-+]?\d", cell) for cell in row)
+
+
+def _likeness_to_header(row: list[str]) -> tuple[bool, int]:
+    names = len({cell for cell in row if cell[:1] and not re.match(r"[-+]?\d", cell)})
+    return names > 1 and _all_names(row), names
+
+
+def _with_units(header: list[str], row: list[str]) -> list[str] | None:
+    """The header with the units that the row below it gives, if it is such a row."""
+    cells = [cell.strip("()[] ") for cell in row]
+    known = [cell for cell in cells if any(unit_named(column, cell) for column in FACTORS)]
+    if not known or not _all_names(row) or 2 * len(known) < sum(map(bool, cells)) - 1:
+        return None
+    usual = [next(iter(units)) for units in FACTORS.values()]
+    unusual = {cell for cell in known if not any(unit_named(column, cell) in usual for column in FACTORS)}
+    cells += [""] * len(header)
+    return [f"{name} {cell}" if cell in unusual else name for name, cell in zip(header, cells, strict=False)]

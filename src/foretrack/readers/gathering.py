@@ -1,0 +1,76 @@
+"""One track table from many files and frames."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foretrack.errors import InputError
+from foretrack.readers.conforming import UNNAMED, without_repeats
+from foretrack.readers.content import UnrelatedFileError, naming
+from foretrack.readers.details import read_details, with_details
+from foretrack.readers.formats import as_told, read_file, stem
+from foretrack.readers.layouts import from_table
+from foretrack.readers.options import DEFAULTS, ReadOptions
+from foretrack.readers.reading import Reading, combine
+from foretrack.readers.sources import Source, expand, is_path, listed
+from foretrack.readers.tables import from_frame
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 5
+
+
+def read(source: Source, flights: Source = None, **options: Any) -> pl.DataFrame:
+    """The track table from a path, folder, glob, Polars or pandas frame, or a list of these.
+
+    Every row has a time, a position and an identifier. Nothing is cleaned, and legs are not split.
+    ``flights`` is a table of details to join on ``flight_id``. The options are those of ``ReadOptions``.
+    """
+    return read_tracks(source, flights, ReadOptions(**options)).tracks
+
+
+def read_tracks(source: Source, flights: Source = None, options: ReadOptions = DEFAULTS) -> Reading:
+    """As ``read``, with the files that were read and an account of the rows that were dropped."""
+    parts = listed(source)
+    if not parts:
+        raise InputError("no tracks were given")
+    details = read_details(flights) if flights is not None and listed(flights) else None
+    frames = [part for part in parts if not is_path(part)]
+    readings = list(_read_files([part for part in parts if is_path(part)], options))
+    for number, frame in enumerate(frames, 1):
+        with naming("the frame"):
+            name = UNNAMED if len(frames) == 1 else f"{UNNAMED}-{number}"
+            readings.append(from_table(from_frame(frame), options, name))
+    reading = as_told(combine(readings), options)
+    if reading.polled and len(readings) > 1:
+        reading = without_repeats(reading)
+    if reading.tracks.is_empty() and (reading.files or reading.dropped):
+        where = ", ".join(str(part) if is_path(part) else "the frame" for part in parts[:_MOST_NAMED])
+        raise InputError(f"{where}: holds no rows with a time and a position ({reading.summary()})")
+    log.log(logging.INFO if reading.files or reading.dropped else logging.DEBUG, "%s", reading.summary())
+    return reading if details is None else reading.with_tracks(with_details(reading.tracks, details))
+
+
+def _read_files(sources: list[Source], options: ReadOptions) -> Iterator[Reading]:
+    files, named = expand(sources), set(map(Path, sources))
+    stems = Counter(map(stem, files))
+    unrelated = []
+    for path in files:
+        # Files of one name in several folders are different flights.
+        name = stem(path) if stems[stem(path)] == 1 else path.as_posix().encode(errors="replace").decode()
+        try:
+            yield read_file(path, options, name)
+        except UnrelatedFileError as error:
+            if path in named:
+                raise
+            unrelated.append(error)
+    if unrelated and len(unrelated) == len(files):
+        raise unrelated[0]
+    for problem in unrelated[:_MOST_NAMED]:
+        log.warning("passed over %s", problem)
+    if len(unrelated) > _MOST_NAMED:
+        log.warning("passed over %s more files that hold no tracks", len(unrelated) - _MOST_NAMED)
