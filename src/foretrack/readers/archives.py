@@ -39,6 +39,15 @@ Batch = list[tuple[str, bytes]]
 BATCH_BYTES = 48 * 2**20
 FOLDERS_IN_A_DAY = 256
 _BATCH_FILES = 10_000
+_DAMAGE = (
+    tarfile.TarError,
+    EOFError,
+    ValueError,
+    OverflowError,
+    RecursionError,
+    gzip.BadGzipFile,
+    zlib.error,
+)
 _PART = re.compile(r"(.+\.tar)\.[a-z]{2}")
 _NOT_A_PART = (".gz", ".xz", ".bz", ".lz")
 _TRACE = re.compile(r"(?:^|/)trace_(?:full|recent)_~?[0-9a-f]{4}([0-9a-f]{2})\.json(?:\.gz)?$", re.IGNORECASE)
@@ -89,15 +98,16 @@ class Archive:
         self.name = parts[0].stem if _is_part(parts[0]) else parts[0].name
         self.size = sum(part.stat().st_size for part in parts)
         self.bytes_read = 0
-        self._whole = False
+        self.whole = False
         self._folders: set[str] = set()
 
     def batches(self) -> Iterator[Batch]:
         """The names and contents of the traces, still gzipped, in batches of a bounded plain size."""
         batch: Batch = []
         size = 0
-        for name, content in self._traces():
-            batch.append((name, content))
+        for name, content in self.files(_TRACE):
+            self._folders.add(name[1].lower())
+            batch.append((name.string, content))
             size += max(min(plain_size(content), LARGEST_TRACE), len(content))
             if size >= BATCH_BYTES or len(batch) >= _BATCH_FILES:
                 yield batch
@@ -108,7 +118,7 @@ class Archive:
     def faults(self, damaged: Sequence[str] = ()) -> str:
         """What was wrong, once ``batches`` has run out. Empty for a whole archive."""
         faults = []
-        if not self._whole:
+        if not self.whole:
             cause = (
                 "a part is missing, cut short or damaged" if _is_part(self.parts[0]) else "it is cut short"
             )
@@ -121,7 +131,8 @@ class Archive:
             faults.append(f"{len(damaged):,} of its traces could not be read, such as {damaged[0]}")
         return "; ".join(faults)
 
-    def _traces(self) -> Iterator[tuple[str, bytes]]:
+    def files(self, wanted: re.Pattern[str]) -> Iterator[tuple[re.Match[str], bytes]]:
+        """The files whose names match, up to the first damage. ``whole`` then tells whether there was any."""
         with _Chain(self.parts) as chain:
             stream: Any = io.BufferedReader(chain, 2**20)
             if stream.peek(2).startswith(GZIP_MARK):
@@ -129,22 +140,18 @@ class Archive:
             bounded: Any = _Bounded(stream)
             try:
                 with tarfile.TarFile(fileobj=bounded) as tar:
-                    for member in members(tar):
-                        if found := _TRACE.search(member.name):
-                            content = content_of(tar, member, LARGEST_TRACE)
-                            self._folders.add(found[1].lower())
+                    for member in _members(tar):
+                        if name := wanted.search(member.name):
+                            content = _content(tar, member)
                             self.bytes_read = chain.tell()
-                            yield member.name, content
+                            yield name, content
                 # tarfile stops silently at a cut or damaged header. A whole archive ends with an empty one.
-                self._whole = bounded.last_read == bytes(tarfile.BLOCKSIZE)
-            except TAR_ERRORS:
+                self.whole = bounded.last_read == bytes(tarfile.BLOCKSIZE)
+            except _DAMAGE:
                 return
 
 
-TAR_ERRORS = (tarfile.TarError, EOFError, ValueError, RecursionError, gzip.BadGzipFile, zlib.error)
-
-
-def members(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+def _members(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
     """The plain files, without the list of all of them that ``tarfile`` would keep."""
     while member := tar.next():
         tar.members.clear()  # type: ignore[attr-defined]
@@ -154,9 +161,9 @@ def members(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
             yield member
 
 
-def content_of(tar: tarfile.TarFile, member: tarfile.TarInfo, largest: int) -> bytes:
+def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
     """Empty, and so damaged to its parser, if larger than any true file of its kind."""
-    if member.size > largest or tar.fileobj is None:
+    if member.size > LARGEST_TRACE or tar.fileobj is None:
         return b""
     # A member's data follows its header. ``extractfile`` would add a third to the time for small files.
     content = tar.fileobj.read(member.size)

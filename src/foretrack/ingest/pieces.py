@@ -1,0 +1,106 @@
+"""Fixes waiting on disk to be joined into flights.
+
+Each aircraft belongs to one of 256 shards. Files are sorted by shard, so a range of shards can be read
+from all of them and joined by itself: that bounds memory, and is how workers share the job.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from foretrack.arrays import Array
+from foretrack.files import atomic
+from foretrack.ingest.account import Account
+from foretrack.ingest.filters import Filters
+from foretrack.tracks.schema import COLUMNS, IDENTIFIERS
+
+SHARDS = 256
+ROWS_AT_ONCE = 500_000
+ROW_GROUP = 65_536
+
+INFERRED = dict.fromkeys(("inferred_origin", "inferred_destination", "registration_country"), pl.String())
+BOOKKEEPING = {
+    "source_flight_id": pl.String(),
+    "polled": pl.Boolean(),
+    "at_filter_edge": pl.Boolean(),
+    "shard": pl.UInt8(),
+}
+SCHEMA = pl.Schema(COLUMNS | INFERRED | BOOKKEEPING)
+AIRCRAFT = pl.coalesce("source_flight_id", *IDENTIFIERS[1:]).fill_null("").alias("aircraft")
+
+Shards = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: Path
+    rows_by_shard: Array
+
+
+def as_fixes(tracks: pl.DataFrame, filters: Filters, account: Account, polled: bool) -> pl.DataFrame:
+    """Filter a track table and give it the store's columns. Its flights are yet to be named."""
+    filters = filters.on_arrival
+    tracks = tracks.filter(filters.passing(tracks, account.dropped))
+    tracks = tracks.select(
+        *(pl.col(name) if name in tracks.columns else pl.lit(None).alias(name) for name in COLUMNS),
+        *(pl.lit(None).alias(name) for name in SCHEMA if name not in COLUMNS),
+    ).cast(SCHEMA)
+    # Names that Foretrack gave are given anew, so that its own output joins the fixes it was made from.
+    named_here = pl.col("flight_id").str.extract(r"^(.*)-\d{8}T\d{6}$") == pl.coalesce(IDENTIFIERS[1:])
+    tracks = tracks.with_columns(
+        flight_id=pl.lit(None, pl.String),
+        source_flight_id=pl.when(~named_here.fill_null(False)).then("flight_id"),
+        polled=polled,
+        at_filter_edge=pl.Series(filters.at_edge(tracks)),
+    )
+    aircraft = tracks.select(AIRCRAFT).to_series()
+    names = aircraft.unique()
+    shards = pl.Series([_shard(name) for name in names], dtype=pl.UInt8)
+    return tracks.with_columns(shard=aircraft.replace_strict(names, shards, return_dtype=pl.UInt8))
+
+
+def _shard(aircraft: str) -> int:
+    """An address goes by its last two digits, as in readsb's folders, so an archive arrives sorted."""
+    if (
+        len(aircraft) in (6, 7)
+        and not aircraft.lstrip("~").strip("0123456789abcdef")
+        and "~" not in aircraft[-2:]
+    ):
+        return int(aircraft[-2:], 16)
+    return zlib.crc32(aircraft.encode()) % SHARDS
+
+
+def write_piece(fixes: pl.DataFrame, path: Path) -> Piece:
+    if not fixes["shard"].is_sorted():
+        fixes = fixes.sort("shard", maintain_order=True)
+    with atomic(path) as partial:
+        fixes.write_parquet(partial, compression="lz4", row_group_size=ROW_GROUP // 4)
+    return Piece(path, np.bincount(fixes["shard"].to_numpy(), minlength=SHARDS))
+
+
+def scan(paths: Sequence[Path], shards: Shards | None = None) -> pl.LazyFrame:
+    if not paths:
+        return pl.LazyFrame(schema=SCHEMA)
+    rows = pl.scan_parquet(
+        list(paths), schema=SCHEMA, missing_columns="insert", glob=False, hive_partitioning=False
+    )
+    return rows if shards is None else rows.filter(pl.col("shard").is_between(*shards))
+
+
+def holding(pieces: Sequence[Piece], shards: Shards) -> list[Path]:
+    return [piece.path for piece in pieces if piece.rows_by_shard[shards[0] : shards[1] + 1].any()]
+
+
+def shard_ranges(rows_by_shard: Array) -> list[Shards]:
+    """Ranges, ends included, that cover all shards. Each holds few enough rows for memory, or one shard."""
+    ranges, first, rows = [], 0, 0
+    for shard, count in enumerate(rows_by_shard.tolist()):
+        if rows and count and rows + count > ROWS_AT_ONCE:
+            ranges.append((first, shard - 1))
+            first, rows = shard, 0
+        rows += count
+    return [*ranges, (first, SHARDS - 1)]

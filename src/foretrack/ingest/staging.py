@@ -1,0 +1,113 @@
+"""The first half of a run: jobs that read some input, filter it, and leave it on disk as a piece."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from foretrack.errors import InputError
+from foretrack.ingest.account import Account
+from foretrack.ingest.filters import Filters
+from foretrack.ingest.pieces import Piece, as_fixes, write_piece
+from foretrack.readers import Reading, ReadOptions, Source, read_file, read_tracks
+from foretrack.readers.archives import Batch, sound_traces
+from foretrack.readers.conforming import conform
+from foretrack.readers.content import UnrelatedFileError
+from foretrack.readers.details import with_details
+from foretrack.readers.reading import combine
+from foretrack.readers.traces import LARGEST_TRACE, in_groups, trace_table
+
+TRACE_NAME = re.compile(r"trace_(full|recent)_.*\.json(\.gz)?")
+
+
+@dataclass
+class Staged:
+    pieces: list[Piece] = field(default_factory=list)
+    account: Account = field(default_factory=Account)
+    damaged: list[str] = field(default_factory=list)
+    unrelated: list[InputError] = field(default_factory=list)
+
+    def include(self, other: "Staged") -> None:
+        self.pieces += other.pieces
+        self.account.include(other.account)
+        self.damaged += other.damaged
+        self.unrelated += other.unrelated
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    # The flight_id of rows that nothing in the file identifies.
+    name: str
+    # Named by the user, as against found in a folder, so it may not be passed over.
+    required: bool
+
+
+def stage_frame(
+    frame: Source, filters: Filters, details: pl.DataFrame | None, options: ReadOptions, to: Path
+) -> Staged:
+    return _staged(Staged(), [read_tracks(frame, options=options)], filters, details, to)
+
+
+def stage_files(
+    files: Sequence[File], filters: Filters, details: pl.DataFrame | None, options: ReadOptions, to: Path
+) -> Staged:
+    staged, readings, traces = Staged(), [], []
+    for file in files:
+        if not file.required and TRACE_NAME.fullmatch(file.path.name):
+            traces.append(file.path)
+            continue
+        try:
+            readings.append(read_file(file.path, options, file.name))
+            staged.account.files += 1
+        except UnrelatedFileError as error:
+            if file.required:
+                raise
+            staged.unrelated.append(error)
+    readings += _read_traces(
+        ((str(path), _start_of(path)) for path in traces), filters, staged, whole_days=False
+    )
+    staged.account.files += len(traces)
+    return _staged(staged, readings, filters, details, to)
+
+
+def stage_batch(batch: Batch, filters: Filters, to: Path) -> Staged:
+    """Some of the traces of an archive."""
+    staged = Staged()
+    return _staged(staged, _read_traces(batch, filters, staged, whole_days=True), filters, None, to)
+
+
+def _start_of(path: Path) -> bytes:
+    """Enough for any true trace, and to tell that a larger file is none."""
+    with path.open("rb") as file:
+        return file.read(min(path.stat().st_size, LARGEST_TRACE + 1))
+
+
+def _read_traces(
+    files: Iterable[tuple[str, bytes]], filters: Filters, staged: Staged, whole_days: bool
+) -> list[Reading]:
+    dropped = Counter[str]()
+    groups = in_groups(sound_traces(files, staged.damaged))
+    wanted = (trace for group in groups for trace in filters.worth_a_table(group, dropped, whole_days))
+    tables = [trace_table(group) for group in in_groups(wanted) if group]
+    staged.account.include(Account(read=dropped.total(), dropped=dropped))
+    return [conform(pl.concat(tables))] if tables else []
+
+
+def _staged(
+    staged: Staged, readings: list[Reading], filters: Filters, details: pl.DataFrame | None, to: Path
+) -> Staged:
+    fixes = []
+    for polled in (False, True):
+        reading = combine([reading for reading in readings if reading.polled == polled])
+        staged.account.read += reading.tracks.height + sum(reading.dropped.values())
+        staged.account.dropped.update(reading.dropped)
+        if reading.tracks.height:
+            tracks = reading.tracks if details is None else with_details(reading.tracks, details)
+            fixes.append(as_fixes(tracks, filters, staged.account, polled))
+    if any(part.height for part in fixes):
+        staged.pieces.append(write_piece(pl.concat(fixes), to))
+    return staged

@@ -1,0 +1,109 @@
+"""Running jobs in this process, on local cores or on a Dask cluster, through one interface."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain, islice
+from logging.handlers import BufferingHandler
+from typing import Any, Self, TypeVar
+
+from foretrack.errors import ForetrackError, InputError
+
+Result = TypeVar("Result")
+
+# One process reads an archive and hands it out, and cannot feed many more than this.
+MOST_LOCAL_WORKERS = 8
+_ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+class Workers:
+    """Local processes, which start only once there are two jobs, or the cluster of a Dask scheduler."""
+
+    def __init__(self, count: int | None = None, scheduler: str | None = None) -> None:
+        if count is not None and count < 1:
+            raise InputError("there must be at least one worker")
+        self._count, self._scheduler = count, scheduler
+        self._executor: Executor | None = None
+        self._deaths: tuple[type[Exception], ...] = (BrokenExecutor,)
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._scheduler:
+            self._connect(self._scheduler)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def run(self, jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+        """Results in order. Jobs are drawn only as workers fall free, so a stream is never held whole."""
+        jobs = iter(jobs)
+        opening = [*islice(jobs, 2)]
+        jobs = chain(opening, jobs)
+        if not self._scheduler and (len(opening) < 2 or self._count == 1):
+            yield from (job() for job in jobs)
+            return
+        executor = self._executor or self._start()
+        pending: deque[Future[Any]] = deque()
+        try:
+            for job in jobs:
+                pending.append(executor.submit(partial(_with_notices, job)))
+                if len(pending) > 2 * (self._count or 1):
+                    yield _relay(*pending.popleft().result())
+            while pending:
+                yield _relay(*pending.popleft().result())
+        except self._deaths:
+            raise ForetrackError(
+                "a worker died, perhaps for lack of memory. Run the command again, with fewer --workers"
+            ) from None
+        finally:
+            for future in pending:
+                future.cancel()
+
+    def _start(self) -> Executor:
+        # Unlike the standard pool, loky needs no `if __name__ == "__main__"` in users' scripts.
+        import loky
+
+        self._count = self._count or min(loky.cpu_count(), MOST_LOCAL_WORKERS)
+        # The timeout ends workers whose parent was killed.
+        pool: Executor = loky.ProcessPoolExecutor(self._count, timeout=20, env=_ONE_THREAD)
+        self._executor = self._open.enter_context(pool)
+        return pool
+
+    def _connect(self, address: str) -> None:
+        import dask
+        from distributed import Client, KilledWorker
+
+        try:
+            client = self._open.enter_context(Client(address, timeout=10, set_as_default=False))
+            client.wait_for_workers(1, timeout=60)
+        except (OSError, ValueError) as error:
+            self._open.close()
+            raise InputError(f"no Dask scheduler with workers answers at {address}: {error}") from None
+        # A job carries its batch of an archive, which is large by design.
+        self._open.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
+        self._count = self._count or sum(client.nthreads().values())
+        self._executor = client.get_executor(pure=False)
+        self._deaths += (KilledWorker,)
+
+
+def _with_notices(job: Callable[[], Result]) -> tuple[Result, list[tuple[str, int, str]]]:
+    """Run a job on a worker, and keep what it logs for the user, who cannot see that process."""
+    notices, log, thread = BufferingHandler(10**6), logging.getLogger("foretrack"), threading.get_ident()
+    notices.addFilter(lambda record: record.thread == thread)
+    log.addHandler(notices)
+    log.setLevel(logging.INFO)
+    try:
+        return job(), [(record.name, record.levelno, record.getMessage()) for record in notices.buffer]
+    finally:
+        log.removeHandler(notices)
+
+
+def _relay(result: Result, notices: list[tuple[str, int, str]]) -> Result:
+    for name, level, message in notices:
+        logging.getLogger(name).log(level, "%s", message)
+    return result
