@@ -1,7 +1,6 @@
 """The bytes of a file, within limits, and errors that name the file."""
 
 import codecs
-import gzip
 import io
 import zlib
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
+from isal import igzip, isal_zlib
 
 from foretrack.errors import InputError
 
@@ -17,6 +17,7 @@ LARGEST_BYTES = 2 * 2**30
 # Real files shrink by 40 times at most, and a decompression bomb by 1,000.
 LARGEST_EXPANSION = 200
 ANY_EXPANSION_BYTES = 128 * 2**20
+HEAD_BYTES = 4096
 _CHUNK_BYTES = 2**22
 
 
@@ -30,19 +31,26 @@ def gunzip(data: bytes, most: int = LARGEST_BYTES) -> bytes:
         return data
     packed, unpacked = io.BytesIO(data), io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=packed) as stream:
+        with igzip.IGzipFile(fileobj=packed) as stream:
             while unpacked.write(stream.read(_CHUNK_BYTES)):
                 limit = min(most, max(ANY_EXPANSION_BYTES, LARGEST_EXPANSION * packed.tell()))
                 if unpacked.tell() > limit:
                     raise InputError(f"expands to over {limit >> 20:,} MiB, past the limit for its size")
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error):
         raise InputError("the gzip data is cut short or damaged") from None
     return unpacked.getvalue()
 
 
-def head(path: Path, size: int = 512) -> bytes:
+def head(path: Path) -> bytes:
+    """The start of a file, decompressed."""
+    if path.exists() and not path.is_file():
+        raise InputError("is a pipe or device; save its content to a file first")
     with path.open("rb") as file:
-        return file.read(size)
+        start = file.read(HEAD_BYTES)
+    try:
+        return zlib.decompressobj(31).decompress(start, HEAD_BYTES)
+    except zlib.error:
+        return start
 
 
 def load(path: Path) -> bytes:

@@ -25,8 +25,7 @@ def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
     """A table of text, under the file's own headers."""
     if b"\0" in data[:64]:
         raise UnrelatedFileError("is not in a format that Foretrack reads (text must be saved as UTF-8)")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = with_line_feeds(data)
     lines = data[:_HEAD_BYTES].split(b"\n")[:HEADER_WITHIN_LINES]
     separator = max(SEPARATORS, key=lambda each: _fit([_cells(line, each) for line in lines]))
     rows = [_cells(line, separator) for line in lines]
@@ -41,7 +40,7 @@ def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
     if last_line.strip() and len(_cells(last_line[:_HEAD_BYTES], separator)) < len(header):
         log.warning("%s: the last line is incomplete, and was left out", where)
         body = body[: -len(last_line)]
-    table = _parse_body(body, separator, len(header))
+    table = split_fields(body, separator, len(header))
     # Flightradar24's granular export is alone in adding unnamed fields on purpose.
     overlong = table[_SURPLUS].is_not_null().arg_true()
     if len(overlong) and "no_position" not in header:
@@ -62,6 +61,10 @@ def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
     )
 
 
+def with_line_feeds(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
 def distinct_names(names: list[str]) -> list[str]:
     """Number the later uses of a name, and the columns that have none."""
     distinct: dict[str, None] = {}
@@ -72,7 +75,8 @@ def distinct_names(names: list[str]) -> list[str]:
     return list(distinct)
 
 
-def _parse_body(body: bytes, separator: str, width: int) -> pl.DataFrame:
+def split_fields(body: bytes, separator: str, width: int) -> pl.DataFrame:
+    """The fields of each line as text, and in a last column the first that is past the width."""
     names = [*map(str, range(width)), _SURPLUS]
     if f'{separator} "'.encode() in body[:_HEAD_BYTES]:
         body = body.replace(f'{separator} "'.encode(), f'{separator}"'.encode())

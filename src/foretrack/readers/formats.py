@@ -1,22 +1,79 @@
 """Choosing a file's reader by its content."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from foretrack.readers.content import head, load, naming
+from foretrack.readers import archives, asterix, flights, mode_s, sbs, snapshots, traces
+from foretrack.readers.conforming import conform
+from foretrack.readers.content import HEAD_BYTES, UnrelatedFileError, head, load, naming
+from foretrack.readers.documents import is_json, objects, parse_json, to_table
 from foretrack.readers.layouts import from_table
+from foretrack.readers.messages import merge_messages
 from foretrack.readers.options import DEFAULTS, ReadOptions
-from foretrack.readers.reading import Reading
-from foretrack.readers.tables import PARQUET, parse_table, read_parquet
+from foretrack.readers.reading import Reading, combine
+from foretrack.readers.tables import PARQUET, is_parquet, parse_table, read_parquet, with_plain_headers
 
 
 def read_file(path: Path, options: ReadOptions = DEFAULTS, name: str | None = None) -> Reading:
-    """The tracks in one file, in its order. Rows that nothing identifies get ``name``, or the file's."""
-    name = name or stem(path)
+    """The tracks in one file, in its order. Rows that nothing identifies get ``name``, or the file's.
+
+    Any part of a split archive gives the whole archive.
+    """
+    files, name, where = [path], name or stem(path), str(path)
     with naming(path):
-        table = read_parquet(path) if head(path, 4) == PARQUET else parse_table(load(path), str(path))
-        reading = from_table(table, options, name, str(path))
-    return as_told(replace(reading, files=[path]), options)
+        if archives.is_archive(path, head(path)):
+            files = list(archives.archive_parts(path))
+            reading = conform(archives.read_archive(files))
+        elif is_parquet(path):
+            reading = from_table(read_parquet(path), options, name, where)
+        else:
+            reading = decode(load(path), options, name, where)
+    return as_told(replace(reading, files=files), options)
+
+
+def decode(data: bytes, options: ReadOptions, name: str, where: str) -> Reading:
+    """The tracks in a file's decompressed content."""
+    start = data[:HEAD_BYTES]
+    if is_json(start):
+        if traces.is_trace(start):
+            return conform(traces.read_traces([(where, data)]))
+        return _from_json(parse_json(data, where), options, name, where)
+    if re.match(rb"\s*<(\?xml|!|kml)", start):
+        from foretrack.readers.kml import read_kml
+
+        return read_kml(data, options, name, where)
+    if not start.startswith(PARQUET):
+        if asterix.is_asterix(data):
+            return asterix.read_asterix(data, options)
+        if mode_s.is_beast(start):
+            return mode_s.read_beast(data, options, where)
+        if sbs.is_sbs(start):
+            return sbs.read_sbs(data, options, where)
+        if mode_s.is_avr(start):
+            return mode_s.read_avr(data, options, where)
+    return from_table(parse_table(data, where), options, name, where)
+
+
+def _from_json(document: Any, options: ReadOptions, name: str, where: str) -> Reading:
+    documents = objects(document if isinstance(document, list) else [document])
+    if not documents:
+        raise UnrelatedFileError("holds no records")
+    first = documents[0]
+    if snapshots.is_aircraft(first):
+        return snapshots.from_aircraft(documents, options, where)
+    if snapshots.is_states(first):
+        return snapshots.from_states(documents, where)
+    if "frame" in first and "df" in first:
+        return merge_messages(mode_s.from_decoded(documents), where=where)
+    for recognises, read in (
+        (flights.is_playback, flights.from_playback),
+        (flights.is_scat, flights.from_scat),
+    ):
+        if all(map(recognises, documents)):
+            return combine([read(each, name, where) for each in documents])
+    return from_table(with_plain_headers(to_table(document)), options, name, where)
 
 
 def stem(path: Path) -> str:

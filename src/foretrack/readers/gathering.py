@@ -1,6 +1,7 @@
 """One track table from many files and frames."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from foretrack.errors import InputError
-from foretrack.readers.conforming import UNNAMED, without_repeats
+from foretrack.readers.archives import sound_traces
+from foretrack.readers.conforming import UNNAMED, conform, without_repeats
 from foretrack.readers.content import UnrelatedFileError, naming
 from foretrack.readers.details import read_details, with_details
 from foretrack.readers.formats import as_told, read_file, stem
@@ -18,10 +20,12 @@ from foretrack.readers.options import DEFAULTS, ReadOptions
 from foretrack.readers.reading import Reading, combine
 from foretrack.readers.sources import Source, expand, is_path, listed
 from foretrack.readers.tables import from_frame
+from foretrack.readers.traces import in_groups, trace_table
 
 log = logging.getLogger(__name__)
 
 _MOST_NAMED = 5
+_TRACE = re.compile(r"trace_(full|recent)_~?[0-9a-f]{6}\.json(\.gz)?")
 
 
 def read(source: Source, flights: Source = None, **options: Any) -> pl.DataFrame:
@@ -59,11 +63,19 @@ def _read_files(sources: list[Source], options: ReadOptions) -> Iterator[Reading
     files, named = expand(sources), set(map(Path, sources))
     stems = Counter(map(stem, files))
     unrelated = []
+    done: set[Path] = set()
+    if len(traces := [path for path in files if _TRACE.fullmatch(path.name)]) > 1:
+        yield _read_traces(traces)
+        done.update(traces)
     for path in files:
+        if path in done:
+            continue
         # Files of one name in several folders are different flights.
         name = stem(path) if stems[stem(path)] == 1 else path.as_posix().encode(errors="replace").decode()
         try:
-            yield read_file(path, options, name)
+            reading = read_file(path, options, name)
+            done.update(reading.files)
+            yield reading
         except UnrelatedFileError as error:
             if path in named:
                 raise
@@ -74,3 +86,13 @@ def _read_files(sources: list[Source], options: ReadOptions) -> Iterator[Reading
         log.warning("passed over %s", problem)
     if len(unrelated) > _MOST_NAMED:
         log.warning("passed over %s more files that hold no tracks", len(unrelated) - _MOST_NAMED)
+
+
+def _read_traces(files: list[Path]) -> Reading:
+    """All at once, since a table for each small file would cost more than parsing it."""
+    damaged: list[str] = []
+    traces = sound_traces(((str(path), path.read_bytes()) for path in files), damaged)
+    reading = conform(pl.concat(trace_table(group) for group in in_groups(traces)))
+    if damaged:
+        log.warning("%s of the traces could not be read, such as %s", len(damaged), damaged[0])
+    return Reading(reading.tracks, files, reading.dropped).counting({"damaged traces": len(damaged)})

@@ -14,7 +14,8 @@ _ALIASES = {
     "timestamp": "networktime time datetime utc timeover epoch unixtime ts t date",
     "latitude": "lat",
     "longitude": "lon lng long",
-    "altitude": "altbaro baroaltitude barometricaltitude pressurealtitude alt flightlevel fl height elevation ele",
+    "altitude": "altbaro baroaltitude barometricaltitude pressurealtitude alt flightlevel fl "
+    "height elevation ele",
     "groundspeed": "gs gspeed speed velocity spd",
     "track": "truetrack trk course direction",
     "vertical_rate": "barorate verticalspeed vertrate vspeed vrate rocd",

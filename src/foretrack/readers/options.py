@@ -94,7 +94,7 @@ class ReadOptions:
             raise InputError(f"{self.receiver} is not a latitude and longitude")
 
     def start_s(self, lack: str) -> float:
-        """``recorded_at`` in epoch seconds. Where it is not given, ``lack`` tells the user why it is needed."""
+        """``recorded_at`` in epoch seconds. ``lack`` tells the user why it is needed."""
         if self.recorded_at is None:
             raise InputError(f"{lack}: say when it began, as in --recorded-at 2024-05-01T12:00:00Z")
         return instant(self.recorded_at).timestamp()

@@ -1,4 +1,4 @@
-"""Any table, from Parquet, Arrow, CSV or JSON files, or from frames."""
+"""Any table, from Parquet, CSV or JSON files, or from frames."""
 
 import re
 from pathlib import Path
@@ -29,13 +29,15 @@ def read_table(source: Source) -> pl.DataFrame:
     tables = [from_frame(part) for part in parts if not is_path(part)]
     for path in expand([part for part in parts if is_path(part)]):
         with naming(path):
-            tables.append(
-                read_parquet(path) if head(path, 4) == PARQUET else parse_table(load(path), str(path))
-            )
+            tables.append(read_parquet(path) if is_parquet(path) else parse_table(load(path), str(path)))
     if not tables:
         raise InputError("no table was given")
     with naming("the tables"):
         return pl.concat(tables, how="diagonal_relaxed")
+
+
+def is_parquet(path: Path) -> bool:
+    return head(path).startswith(PARQUET) and path.suffix.lower() != ".gz"
 
 
 def read_parquet(path: Path) -> pl.DataFrame:
