@@ -43,7 +43,7 @@ class Account:
             lines.append(f"Added {counted(self.released, 'row')} held back until their flights were whole.")
         if self.span:
             lines.append(f"Span: {cell(self.span[0])} to {cell(self.span[1])} UTC.")
-        lines += [f"Dropped {count:,} {why}." for why, count in self.dropped.most_common() if count]
+        lines += [f"Dropped {why}: {count:,}." for why, count in self.dropped.most_common() if count]
         lines += [f"Partial: {name}: {why}." for name, why in self.partial.items()]
         lines += [f"Missing: {name}: {why}." for name, why in self.missing.items()]
         return "\n".join(lines)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import compress, permutations
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,8 @@ import polars as pl
 from foretrack import geo
 from foretrack.arrays import Array
 from foretrack.errors import InputError
-from foretrack.readers.traces import Trace, positions
 from foretrack.tracks.airports import airports
+from foretrack.tracks.endings import HIGHEST_AIRPORT_FT
 from foretrack.tracks.schema import column, epoch_ms, numbers, on_ground
 from foretrack.units import KM_PER_NM, Instant, instant
 
@@ -23,7 +23,8 @@ TYPE_GROUPS = {
     "737": (*(f"B73{series}" for series in range(1, 10)), "B37M", "B38M", "B39M", "B3XM"),
     "E-Jets": ("E170", "E175", "E75L", "E75S", "E190", "E195", "E275", "E290", "E295"),
 }
-AIRPORT_REACH_KM = 20
+# A flight ends at an airport if it ends this near, and less than this high above the field.
+AIRPORT_REACH_KM, HIGHEST_END_FT = 20, 5000
 KM_PER_DEGREE = geo.EARTH_RADIUS_KM * np.pi / 180
 
 OTHER_TYPE = "rows of another or an unknown aircraft type"
@@ -74,13 +75,13 @@ class Filters:
         limits = [limit for limit in (min_altitude, max_altitude) if limit is not None]
         if limits != sorted(limits) or not np.isfinite(limits).all():
             raise InputError("the altitude limits must be numbers, with --min-altitude the lower")
-        centres = _airport_codes(around)
-        if bool(centres) != (radius is not None):
+        fields = _airport_codes(around)
+        if bool(fields) != (radius is not None):
             raise InputError("--around and --radius go together, as in --around ENGM --radius 100km")
         radius_km = 0 if radius is None else _kilometres(radius)
         routes = _pairs(between, pairs)
         return cls(
-            start, end, _types(types), _box(box), centres, radius_km, min_altitude, max_altitude, routes
+            start, end, _types(types), _box(box), fields, radius_km, min_altitude, max_altitude, routes
         )
 
     @property
@@ -114,49 +115,24 @@ class Filters:
         edge: Array = ~inside
         return edge
 
-    def worth_a_table(self, traces: list[Trace], dropped: Counter[str], whole_days: bool) -> list[Trace]:
-        """Leave out the traces of which nothing can be kept, before the costly columns are built."""
-
-        def keep(wanted: Iterable[bool], reason: str) -> list[Trace]:
-            kept = list(compress(traces, wanted))
-            dropped[reason] += sum(len(t.points) for t in traces) - sum(len(t.points) for t in kept)
-            return kept
-
-        def anywhere(marked: Array) -> Array:
-            ends = np.cumsum([0, *(len(trace.points) for trace in traces)])
-            return np.diff(np.searchsorted(np.flatnonzero(marked), ends)) > 0
-
-        if self.types:
-            traces = keep([(trace.typecode or "").upper() in self.types for trace in traces], OTHER_TYPE)
-        if self.since or self.until:
-            traces = keep([self._overlaps(trace) for trace in traces], OTHER_TIME)
-        if self.pairs and whole_days:
-            # Each day of a flight between two airports holds one of its ends.
-            near = _within(*positions(traces), self.pair_airports, AIRPORT_REACH_KM)
-            traces = keep(anywhere(near), OTHER_ROUTE)
-        elif not self.pairs and (self.box or self.around):
-            traces = keep(anywhere(self._in_region(*positions(traces), 0)), OTHER_PLACE)
-        return traces
-
-    def _overlaps(self, trace: Trace) -> bool:
-        offsets = [point.offset for point in trace.points] or [0]
-        start, end = self._time_range_ms()
-        return (
-            start <= (trace.timestamp + max(offsets) + 1) * 1000
-            and (trace.timestamp + min(offsets) - 1) * 1000 < end
-        )
-
-    def _time_range_ms(self) -> tuple[float, float]:
-        return (
-            self.since.timestamp() * 1000 if self.since else -np.inf,
-            self.until.timestamp() * 1000 if self.until else np.inf,
-        )
+    def calling_at_airports(self, tracks: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
+        """Of whole days of aircraft, those that can hold a flight of the pairs: each day holds an end."""
+        if not self.pairs:
+            return tracks
+        latitude, longitude = numbers(tracks, "latitude"), numbers(tracks, "longitude")
+        near = _within(latitude, longitude, self.pair_airports, AIRPORT_REACH_KM)
+        low = ~(numbers(tracks, "altitude") > HIGHEST_AIRPORT_FT + HIGHEST_END_FT)
+        calling = tracks["icao24"].is_in(tracks["icao24"].filter(near & low).unique().implode())
+        dropped[OTHER_ROUTE] += int((~calling).sum())
+        return tracks.filter(calling)
 
     def _limits(self, tracks: pl.DataFrame, inset: int) -> dict[str, Array]:
         """Which fixes are within each limit, moved inwards by so many edges."""
         tests = {}
         if self.since or self.until:
-            ms, (start, end) = epoch_ms(tracks), self._time_range_ms()
+            ms = epoch_ms(tracks)
+            start = self.since.timestamp() * 1000 if self.since else -np.inf
+            end = self.until.timestamp() * 1000 if self.until else np.inf
             tests[OTHER_TIME] = (ms >= start + inset * _EDGE_MS) & (ms < end - inset * _EDGE_MS)
         if self.box or self.around:
             latitude, longitude = numbers(tracks, "latitude"), numbers(tracks, "longitude")
@@ -183,9 +159,14 @@ class Filters:
         return inside
 
 
+def centres(codes: tuple[str, ...]) -> Array:
+    position: Array = airports().position[airports().find(pl.Series(codes))]
+    return position
+
+
 def _within(latitude: Array, longitude: Array, codes: tuple[str, ...], km: float) -> Array:
     near = np.zeros(len(latitude), bool)
-    for centre in airports().position[airports().find(pl.Series(codes))]:
+    for centre in centres(codes):
         # A band of latitude spares most of the trigonometry.
         rows = np.flatnonzero(np.abs(latitude - geo.to_degrees(centre)[0]) <= km / KM_PER_DEGREE)
         near[rows] |= geo.distance_km(geo.to_vectors(latitude[rows], longitude[rows]), centre) <= km

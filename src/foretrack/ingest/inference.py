@@ -9,15 +9,15 @@ import rs1090
 
 from foretrack import geo
 from foretrack.arrays import Array
-from foretrack.ingest.filters import AIRPORT_REACH_KM, KM_PER_DEGREE
+from foretrack.ingest.filters import AIRPORT_REACH_KM, HIGHEST_END_FT, KM_PER_DEGREE
 from foretrack.tracks.airports import airports
 from foretrack.tracks.endings import HIGHEST_AIRPORT_FT
 from foretrack.tracks.faults import flight_starts
 from foretrack.tracks.schema import numbers, on_ground
 
-HIGHEST_END_FT = 5000
 # An end this near to a field and this low is at that field, however small it is.
 AT_FIELD_KM, AT_FIELD_FT = 3, 500
+CLIMB_FT_PER_KM, GLIDE_FT_PER_KM = 450, 172
 
 
 def with_inferred(tracks: pl.DataFrame, preferred: tuple[str, ...] = ()) -> pl.DataFrame:
@@ -32,7 +32,7 @@ def with_inferred(tracks: pl.DataFrame, preferred: tuple[str, ...] = ()) -> pl.D
     first_known = np.minimum(padded[np.searchsorted(levelled, first) + 1], last)
     last_known = np.maximum(padded[np.searchsorted(levelled, last, side="right")], first)
     ends = tracks[np.concatenate([first_known, last_known])]
-    found = _airports_at(ends, preferred)
+    found = _airports_at(ends, np.repeat([CLIMB_FT_PER_KM, GLIDE_FT_PER_KM], len(first)), preferred)
     codes = airports().icao.gather(pl.Series(found).replace(-1, None))
     addresses = tracks["icao24"].unique().drop_nulls()
     countries = pl.Series([_country(address) for address in addresses], dtype=pl.String)
@@ -43,11 +43,12 @@ def with_inferred(tracks: pl.DataFrame, preferred: tuple[str, ...] = ()) -> pl.D
     )
 
 
-def _airports_at(ends: pl.DataFrame, preferred: tuple[str, ...]) -> Array:
+def _airports_at(ends: pl.DataFrame, ft_per_km: Array, preferred: tuple[str, ...]) -> Array:
     """For each end, the index of an airport within reach and not far below it, or -1.
 
-    Airliners pass low over airstrips, so the nearest is not always the likeliest. In order, the choice is the
-    nearest preferred airport, the field that the aircraft is at, the nearest with an IATA code, the nearest.
+    Airliners pass low over airstrips, so the nearest is not always the likeliest. In order, the choice is a
+    preferred airport, the field that the aircraft is at, one with an IATA code, or any. Among equals it is
+    the one whose distance best fits the height, at the usual slope of a climb or an approach.
     """
     known, grounded = airports(), on_ground(ends)
     latitude, altitude = numbers(ends, "latitude"), numbers(ends, "altitude")
@@ -68,7 +69,8 @@ def _airports_at(ends: pl.DataFrame, preferred: tuple[str, ...]) -> Array:
         height = np.where(grounded[end], 0, altitude[end] - known.elevation_ft[field])
         at_field = (km <= AT_FIELD_KM) & (height < AT_FIELD_FT)
         rank = np.select([is_preferred[field], at_field, has_iata[field]], [0, 1, 2], 3)
-        order = np.lexsort((km, rank, end))
+        misfit_km = np.abs(km - np.maximum(height, 0) / ft_per_km[end])
+        order = np.lexsort((misfit_km, rank, end))
         order = order[height[order] < HIGHEST_END_FT]
         settled, best = np.unique(end[order], return_index=True)
         found[settled] = field[order[best]]

@@ -12,6 +12,7 @@ from foretrack.errors import InputError
 from foretrack.ingest.account import Account
 from foretrack.ingest.filters import Filters
 from foretrack.ingest.pieces import Piece, as_fixes, write_piece
+from foretrack.ingest.sieve import sift
 from foretrack.readers import Reading, ReadOptions, Source, read_file, read_tracks
 from foretrack.readers.archives import Batch, sound_traces
 from foretrack.readers.conforming import conform
@@ -67,9 +68,9 @@ def stage_files(
             if file.required:
                 raise
             staged.unrelated.append(error)
-    readings += _read_traces(
-        ((str(path), _start_of(path)) for path in traces), filters, staged, whole_days=False
-    )
+    if traces:
+        contents = ((str(path), _start_of(path)) for path in traces)
+        readings.append(_read_traces(contents, filters, staged, whole_days=False))
     staged.account.files += len(traces)
     return _staged(staged, readings, filters, details, to)
 
@@ -77,7 +78,7 @@ def stage_files(
 def stage_batch(batch: Batch, filters: Filters, to: Path) -> Staged:
     """Some of the traces of an archive."""
     staged = Staged()
-    return _staged(staged, _read_traces(batch, filters, staged, whole_days=True), filters, None, to)
+    return _staged(staged, [_read_traces(batch, filters, staged, whole_days=True)], filters, None, to)
 
 
 def _start_of(path: Path) -> bytes:
@@ -88,13 +89,14 @@ def _start_of(path: Path) -> bytes:
 
 def _read_traces(
     files: Iterable[tuple[str, bytes]], filters: Filters, staged: Staged, whole_days: bool
-) -> list[Reading]:
+) -> Reading:
     dropped = Counter[str]()
-    groups = in_groups(sound_traces(files, staged.damaged))
-    wanted = (trace for group in groups for trace in filters.worth_a_table(group, dropped, whole_days))
-    tables = [trace_table(group) for group in in_groups(wanted) if group]
+    traces = sound_traces(sift(files, filters, whole_days, dropped), staged.damaged)
+    reading = conform(pl.concat(trace_table(group) for group in in_groups(traces)))
+    if whole_days:
+        reading = reading.with_tracks(filters.calling_at_airports(reading.tracks, dropped))
     staged.account.include(Account(read=dropped.total(), dropped=dropped))
-    return [conform(pl.concat(tables))] if tables else []
+    return reading
 
 
 def _staged(

@@ -9,6 +9,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import msgspec
@@ -89,30 +90,24 @@ def plain_size(content: bytes) -> int:
 
 def parse_trace(name: str, content: bytes) -> Trace:
     try:
-        return _DECODER.decode(_plain(content).removeprefix(codecs.BOM_UTF8))
-    except (ValueError, RecursionError, msgspec.DecodeError, isal_zlib.error) as error:
+        return _DECODER.decode(unpacked(content).removeprefix(codecs.BOM_UTF8))
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise InputError(f"{name}: not a whole readsb trace: {error}") from None
 
 
-def _plain(content: bytes) -> bytes:
+def unpacked(content: bytes) -> bytes:
+    """A trace's text, or ``ValueError``. ISA-L inflates three times as fast as the standard library."""
     size = plain_size(content)
     if size > LARGEST_TRACE:
         raise ValueError(f"it is cut short, or holds more than {LARGEST_TRACE >> 20} MB")
     if not content.startswith(GZIP_MARK):
         return content
     inflater = isal_zlib.decompressobj(31)
-    plain = inflater.decompress(content, size + 1)
-    if not inflater.eof:
-        raise ValueError("its gzip stream is cut short or damaged")
-    return plain
-
-
-def positions(traces: Sequence[Trace]) -> tuple[Array, Array]:
-    """Latitude and longitude of all points, at a fraction of the cost of the whole table."""
-    return (
-        _numbers([point.latitude for trace in traces for point in trace.points]),
-        _numbers([point.longitude for trace in traces for point in trace.points]),
-    )
+    with suppress(isal_zlib.error):
+        plain = inflater.decompress(content, size + 1)
+        if inflater.eof:
+            return plain
+    raise ValueError("its gzip stream is cut short or damaged")
 
 
 def trace_table(traces: Sequence[Trace]) -> pl.DataFrame:
