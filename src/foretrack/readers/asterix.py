@@ -1,9 +1,10 @@
 """ASTERIX categories 021 and 062, raw or in a packet capture. The ``libasterix`` package decodes records."""
 
 import io
+import logging
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 
 from foretrack.arrays import Array
 from foretrack.errors import InputError
+from foretrack.readers import asterix_legacy
 from foretrack.readers.content import UnrelatedFileError
 from foretrack.readers.documents import from_records
 from foretrack.readers.flights import speed_and_track
@@ -20,7 +22,14 @@ from foretrack.readers.reading import Reading
 from foretrack.readers.times import parse_times
 from foretrack.tracks.schema import COLUMNS
 
-EDITIONS = {21: "2.6", 62: "1.20"}
+log = logging.getLogger(__name__)
+
+# When its packet was captured, if it was, and its bytes.
+Block = tuple[float | None, bytes]
+Record = dict[str, Any]
+
+# The editions to try, since the data does not name its own.
+EDITIONS = {21: ("2.6", "0.26"), 62: ("1.20", asterix_legacy.EDITION)}
 DAY_S = 86400
 # A wrong edition still parses some blocks, into nonsense. Past this share of failures, none is trusted.
 MOST_FAILURES = 0.1
@@ -90,7 +99,12 @@ def read_asterix(data: bytes, options: ReadOptions = DEFAULTS) -> Reading:
             "is not in a format that Foretrack reads: it has no ASTERIX category 021 or 062"
         )
     began_s = None if is_capture else options.start_s("ASTERIX has times of day, but no date")
-    records = _records(blocks, options, dropped)
+    records = []
+    for category in EDITIONS:
+        if own := [block for block in blocks if block[1][0] == category]:
+            records += _records(own, category, options, dropped)
+    for record in records:
+        record["icao24"] = f"{record['address']:06x}" if record["address"] else None
     names = dict.fromkeys(["seen_s", "icao24", *_ITEMS[21], *_ITEMS[62]])
     table = from_records(records, names).cast({n: pl.String if n in _TEXT else pl.Float64 for n in names})
     kept = Reading(table).without(pl.any_horizontal(pl.col("simulated", "test") == 1), "test targets")
@@ -117,7 +131,7 @@ def _blocks(data: bytes, dropped: Counter[str]) -> Iterator[bytes]:
         at = end
 
 
-def _datagrams(capture: bytes, dropped: Counter[str]) -> Iterator[tuple[float | None, bytes]]:
+def _datagrams(capture: bytes, dropped: Counter[str]) -> Iterator[Block]:
     """The time and payload of each UDP packet."""
     import dpkt
 
@@ -144,40 +158,48 @@ def _datagrams(capture: bytes, dropped: Counter[str]) -> Iterator[tuple[float | 
         dropped["damaged ends of a capture"] += 1
 
 
-def _records(
-    blocks: list[tuple[float | None, bytes]], options: ReadOptions, dropped: Counter[str]
-) -> list[dict[str, Any]]:
+def _records(blocks: list[Block], category: int, options: ReadOptions, dropped: Counter[str]) -> list[Record]:
+    """The records of one category, under the first edition that its blocks fit."""
+    given = options.asterix_editions.get(category)
+    editions = (given,) if given else EDITIONS[category]
+    for edition in editions:
+        parse, records, failures = _parser(category, edition), list[Record](), 0
+        for seen_s, block in blocks:
+            try:
+                records += (record | {"seen_s": seen_s} for record in parse(block[3:]))
+            except ValueError:
+                failures += 1
+                if failures > MOST_FAILURES * len(blocks):
+                    break
+        else:
+            if edition != editions[0]:
+                log.info("ASTERIX category %03d fits edition %s, not %s", category, edition, editions[0])
+            dropped["damaged blocks"] += failures
+            return records
+    raise InputError(
+        f"its category {category:03} blocks do not fit edition {' or '.join(editions)}, so it is damaged, "
+        f"or of another edition: name that as in --asterix-edition {category}=EDITION"
+    )
+
+
+def _parser(category: int, edition: str) -> Callable[[bytes], list[Record]]:
+    if (category, edition) == (62, asterix_legacy.EDITION):
+        return asterix_legacy.parse_records
     from asterix import base, generated
 
-    editions = EDITIONS | dict(options.asterix_editions)
-    layouts = {}
-    for category, edition in editions.items():
-        known = {"{}.{}".format(*each.cv_edition): each for each in generated.manifest["CATS"][category]}
-        if edition not in known:
-            raise InputError(
-                f"category {category:03} has no edition {edition}: use one of {', '.join(known)}"
-            )
-        layouts[category] = known[edition].cv_uap
-    records, failures = [], Counter[int]()
-    totals = Counter(block[0] for _, block in blocks)
-    for seen_s, block in blocks:
-        category = block[0]
-        parsed = layouts[category].parse(base.Bits.from_bytes(block[3:]))
-        if isinstance(parsed, ValueError):
-            failures[category] += 1
-            if failures[category] > MOST_FAILURES * totals[category]:
-                raise InputError(
-                    f"its category {category:03} blocks do not fit edition {editions[category]}, so it is damaged "
-                    f"or of another edition. Name that as in --asterix-edition {category}=EDITION; "
-                    "Foretrack reads 0.23 to 2.7 of category 021, and 1.16 to 1.21 of category 062"
-                )
-            continue
-        for record in parsed:
-            values = {name: _value(record, paths) for name, paths in _PATHS[category].items()}
-            address = values["address"]
-            records.append(values | {"seen_s": seen_s, "icao24": f"{address:06x}" if address else None})
-    dropped["damaged blocks"] += failures.total()
-    return records
+    specs: Any = generated.manifest
+    known = {"{}.{}".format(*spec.cv_edition): spec for spec in specs["CATS"][category]}
+    if edition not in known:
+        names = [asterix_legacy.EDITION] * (category == 62) + list(known)
+        raise InputError(f"category {category:03} has no edition {edition}: use one of {', '.join(names)}")
+
+    def parse(data: bytes) -> list[Record]:
+        records = known[edition].cv_uap.parse(base.Bits.from_bytes(data))
+        if isinstance(records, ValueError):
+            raise records
+        return [{name: _value(each, paths) for name, paths in _PATHS[category].items()} for each in records]
+
+    return parse
 
 
 def _value(record: Any, paths: list[list[str]]) -> Any:
@@ -196,12 +218,14 @@ def _value(record: Any, paths: list[list[str]]) -> Any:
 
 def _epoch_s(records: pl.DataFrame, began_s: float | None) -> Array:
     """Date each time of day by its packet, or count the midnights since the recording began."""
-    clock_s = records["time_of_day"].to_numpy()
+    clock_s = records["time_of_day"].to_numpy(writable=True)
     if began_s is None:
         near_s = records["seen_s"].to_numpy()
         days = np.round((near_s - clock_s) / DAY_S)
     else:
-        clock_s = np.unwrap(clock_s, period=DAY_S)
+        # Each category runs through the recording from its start.
+        for rows in (is_tracked := records["number"].is_not_null().to_numpy(), ~is_tracked):
+            clock_s[rows] = np.unwrap(clock_s[rows], period=DAY_S)
         is_date_only = began_s % DAY_S == 0
         days = began_s / DAY_S if is_date_only else np.round((began_s - clock_s[:1]) / DAY_S)
     epoch_s: Array = days * DAY_S + clock_s

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -17,6 +18,7 @@ NO_POSITION = "rows without a position"
 NO_TIME = "rows without a time"
 REPEATS = "repeats of a position already read"
 UNNAMED = "flight"
+TIME_RANGE = (datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))
 # readsb rounds a position's age, so two polls can time one fix a tenth of a second apart.
 SAME_FIX_MS = 150
 _ADDRESS = r"^~?[0-9a-f]{6}$"
@@ -37,8 +39,8 @@ def conform(table: pl.DataFrame, name: str = UNNAMED, where: str = "") -> Readin
     latitude, longitude = reading.tracks["latitude"], reading.tracks["longitude"]
     if not (_all_within(latitude, 90) and _all_within(longitude, 180)):
         reading = _with_valid_positions(reading)
-    if reading.tracks["timestamp"].has_nulls():
-        reading = reading.without(pl.col("timestamp").is_null(), NO_TIME)
+    is_timed = reading.tracks["timestamp"].is_between(*TIME_RANGE).fill_null(False)
+    reading = reading.without(~is_timed, NO_TIME)
     tracks = reading.tracks
     identifiers = [each for each in IDENTIFIERS if each in tracks.columns]
     if all(tracks[each].has_nulls() for each in identifiers):
@@ -51,9 +53,14 @@ def conform(table: pl.DataFrame, name: str = UNNAMED, where: str = "") -> Readin
 def without_repeats(reading: Reading) -> Reading:
     """Keep the first report of each fix, where a source reports a fix until it has a newer one."""
     aircraft = pl.coalesce(name for name in IDENTIFIERS if name in reading.tracks.columns)
-    step = pl.col("timestamp").dt.epoch("ms").diff().abs()
-    unmoved = (pl.col("latitude").diff() == 0) & (pl.col("longitude").diff() == 0)
-    return reading.without((unmoved & (step <= SAME_FIX_MS)).over(aircraft), REPEATS)
+    is_repeat = ~pl.struct(
+        aircraft.alias("aircraft"), "timestamp", "latitude", "longitude"
+    ).is_first_distinct()
+    if reading.polled:
+        step = pl.col("timestamp").dt.epoch("ms").diff().abs()
+        unmoved = (pl.col("latitude").diff() == 0) & (pl.col("longitude").diff() == 0)
+        is_repeat |= (unmoved & (step <= SAME_FIX_MS)).over(aircraft)
+    return reading.without(is_repeat, REPEATS)
 
 
 def typed(values: pl.Series, where: str = "") -> pl.Series:

@@ -41,14 +41,13 @@ def gunzip(data: bytes, most: int = LARGEST_BYTES) -> bytes:
     return unpacked.getvalue()
 
 
-def head(path: Path) -> bytes:
-    """The start of a file, decompressed."""
+def head(path: Path, decompressed: bool = True) -> bytes:
     if path.exists() and not path.is_file():
         raise InputError("is a pipe or device; save its content to a file first")
     with path.open("rb") as file:
         start = file.read(HEAD_BYTES)
     try:
-        return zlib.decompressobj(31).decompress(start, HEAD_BYTES)
+        return zlib.decompressobj(31).decompress(start, HEAD_BYTES) if decompressed else start
     except zlib.error:
         return start
 

@@ -23,7 +23,7 @@ _SURPLUS = "surplus fields"
 
 def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
     """A table of text, under the file's own headers."""
-    if b"\0" in data[:64]:
+    if b"\0" in data[:64].partition(b"\n")[0]:
         raise UnrelatedFileError("is not in a format that Foretrack reads (text must be saved as UTF-8)")
     data = with_line_feeds(data)
     lines = data[:_HEAD_BYTES].split(b"\n")[:HEADER_WITHIN_LINES]
@@ -50,11 +50,11 @@ def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
             f"a value that holds {separator!r} needs quotes"
         )
     table = table.drop(_SURPLUS).filter(pl.any_horizontal(pl.all().is_not_null()))
+    table.columns = distinct_names(header)
     if separator != "," or b'"' in body:
         table = with_plain_numbers(table)
     if b"'" in body:
         table = table.with_columns(pl.all().str.replace(r"^'([=+\-@\t\r])", "${1}"))
-    table.columns = distinct_names(header)
     # Files that were joined end to end repeat their header.
     return table.filter(
         ~pl.all_horizontal(pl.nth(index).eq_missing(name) for index, name in enumerate(header[:3]))
@@ -119,9 +119,14 @@ def _with_units(header: list[str], row: list[str]) -> list[str] | None:
     """The header with the units that the row below it gives, if it is such a row."""
     cells = [cell.strip("()[] ") for cell in row]
     known = [cell for cell in cells if any(unit_named(column, cell) for column in FACTORS)]
-    if not known or not _all_names(row) or 2 * len(known) < sum(map(bool, cells)) - 1:
+    is_bracketed = any(cells) and all(cell[:1] in ("", "(", "[") for cell in row)
+    is_mostly_units = known and _all_names(row) and 2 * len(known) >= sum(map(bool, cells)) - 1
+    if not (is_bracketed or is_mostly_units):
         return None
     usual = [next(iter(units)) for units in FACTORS.values()]
     unusual = {cell for cell in known if not any(unit_named(column, cell) in usual for column in FACTORS)}
     cells += [""] * len(header)
-    return [f"{name} {cell}" if cell in unusual else name for name, cell in zip(header, cells, strict=False)]
+    return [
+        f"{name} {cell}" if cell in unusual and not name.endswith(f"_{cell}") else name
+        for name, cell in zip(header, cells, strict=False)
+    ]

@@ -32,7 +32,7 @@ def parse_json(data: bytes, where: str = "") -> Any:
         return orjson.loads(data)
     except orjson.JSONDecodeError as error:
         problem = f"line {error.lineno:,}, column {error.colno:,}: not valid JSON ({error.msg})"
-    if not re.match(rb"\s*\{[^\n]*\},?[ \r]*\n", data):
+    if not re.match(rb"\s*\{[^\r\n]*\},? *[\r\n]", data):
         raise InputError(problem)
     documents, damaged = [], []
     for number, line in enumerate(data.splitlines(), 1):

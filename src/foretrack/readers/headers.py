@@ -10,7 +10,7 @@ from foretrack.tracks.schema import COLUMNS
 
 # Other names for each column, best first. Underscores in a header do not count.
 _ALIASES = {
-    "flight_id": "ectrlid trackid trajectoryid flightkey",
+    "flight_id": "ectrlid trackid trajectoryid flightkey fr24id",
     "timestamp": "networktime time datetime utc timeover epoch unixtime ts t date",
     "latitude": "lat",
     "longitude": "lon lng long",
@@ -21,7 +21,7 @@ _ALIASES = {
     "vertical_rate": "barorate verticalspeed vertrate vspeed vrate rocd",
     "onground": "isonground ground",
     "icao24": "hex icao hexident icaoaddress modes address",
-    "callsign": "flight acid ident",
+    "callsign": "flight acid ident flightnumber aircraftid",
     "typecode": "aircrafttype actype icaotype",
     "registration": "reg tail tailnumber acregistration",
     "origin": "adep departureairport",

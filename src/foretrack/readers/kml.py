@@ -34,7 +34,9 @@ def read_kml(data: bytes, options: ReadOptions, name: str, where: str = "") -> R
     except (ParseError, LookupError, ValueError) as error:
         raise InputError(f"is not valid XML: {error}") from None
     placemarks = root.findall(".//{*}Placemark")
-    is_readsb = any(_text(folder, "name").endswith(" track") for folder in root.iterfind(".//{*}Folder"))
+    is_readsb = any(
+        _text(folder, "name").split()[1:] == ["track"] for folder in root.iterfind(".//{*}Folder")
+    )
     fixes = _tracks(placemarks, name, is_readsb)
     if fixes.is_empty():
         fixes = _points(placemarks, root, name, where)

@@ -9,11 +9,11 @@ from foretrack.errors import InputError
 from foretrack.readers.conforming import UNNAMED, conform, without_repeats
 from foretrack.readers.content import UnrelatedFileError
 from foretrack.readers.headers import Found, find_columns, some_of
-from foretrack.readers.numbers import as_text, parse_numbers
-from foretrack.readers.options import DEFAULTS, FACTORS, ReadOptions
+from foretrack.readers.numbers import as_text, parse_numbers, without_thousands
+from foretrack.readers.options import DEFAULTS, FACTORS, ReadOptions, unit_named
 from foretrack.readers.reading import Reading
 from foretrack.readers.times import parse_times
-from foretrack.tracks.schema import REQUIRED
+from foretrack.tracks.schema import IDENTIFIERS, REQUIRED
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ _OPENSKY_REST = {
     "groundspeed": Found("velocity", "m/s"),
     "vertical_rate": Found("vertical_rate", "m/s"),
 }
+_UNIT_IN_CELL = r"^FL ?| ?[a-zA-Z/]+$"
 _FLIGHTRADAR = {"groundspeed": Found("speed", "kt")}
 
 
@@ -70,7 +71,10 @@ def _is_by_the_second(tracks: pl.DataFrame, headers: set[str]) -> bool:
 
 def _flightradar_web(table: pl.DataFrame, options: ReadOptions, name: str, where: str) -> Reading:
     position = as_text(table["position"]).str.split_exact(",", 1)
-    table = table.with_columns(position.struct.rename_fields(["latitude", "longitude"]).struct.unnest())
+    table = table.with_columns(
+        *position.struct.rename_fields(["latitude", "longitude"]).struct.unnest(),
+        without_thousands(table["altitude"]),
+    )
     tracks = grounded_at_zero(_renamed(table, replace(options, timezone=None), _FLIGHTRADAR, where))
     return conform(
         tracks if "flight_id" in tracks else tracks.with_columns(flight_id=pl.lit(name)), name, where
@@ -97,6 +101,9 @@ def _renamed(table: pl.DataFrame, options: ReadOptions, layout: dict[str, Found]
         )
     columns = []
     for name, each in found.items():
+        values = table[each.header]
+        if name != "timestamp" and values.dtype == pl.String and (unit := _unit_in_cells(values, name)):
+            values, each = values.str.replace(_UNIT_IN_CELL, ""), replace(each, unit=unit)
         if each.needs_unit:
             advice = f"give it as in --unit {name}={'|'.join(FACTORS[name])}"
             if name in REQUIRED:
@@ -107,8 +114,33 @@ def _renamed(table: pl.DataFrame, options: ReadOptions, layout: dict[str, Found]
         elif name == "timestamp":
             columns.append(_times(table, each, options, where).alias(name))
         else:
-            columns.append(_converted(table[each.header], name, each.unit, where).alias(name))
-    return pl.DataFrame(columns)
+            columns.append(_converted(values, name, each.unit, where).alias(name))
+    tracks = pl.DataFrame(columns)
+    return tracks if found.keys() & set(IDENTIFIERS) else _with_plain_id(tracks, table, where)
+
+
+def _with_plain_id(tracks: pl.DataFrame, table: pl.DataFrame, where: str) -> pl.DataFrame:
+    """A column named only ``id`` may number the flights or the rows."""
+    if "id" in table and table["id"].n_unique() < table.height:
+        return tracks.with_columns(flight_id=table["id"])
+    places = tracks.select("timestamp", "latitude").drop_nulls().unique()
+    if places["timestamp"].n_unique() < 0.8 * places.height:
+        log.warning(
+            "%s: read as one flight, but it is often in two places at once. If a column tells flights apart, "
+            "give it as in --column flight_id=HEADER",
+            where,
+        )
+    return tracks
+
+
+def _unit_in_cells(text: pl.Series, name: str) -> str | None:
+    """The unit that all of a column's numbers carry, as in ``1200 m`` or ``FL350``."""
+    if name not in FACTORS or not text.head(100).str.contains(r"\d ?[a-zA-Z]+|^FL").any():
+        return None
+    numbers = text.filter(text.str.contains(r"\d"))
+    spellings = numbers.str.extract(_UNIT_IN_CELL, 0).fill_null("").str.strip_chars().unique()
+    units = {unit_named(name, spelling) for spelling in spellings}
+    return units.pop() if len(units) == 1 else None
 
 
 def _times(table: pl.DataFrame, found: Found, options: ReadOptions, where: str) -> pl.Series:

@@ -10,7 +10,7 @@ import polars as pl
 
 from foretrack.arrays import Array, latest
 from foretrack.errors import InputError
-from foretrack.readers.documents import from_records
+from foretrack.readers.documents import dig, from_records, to_series
 from foretrack.readers.messages import merge_messages
 from foretrack.readers.numbers import parse_numbers
 from foretrack.readers.options import DEFAULTS, ReadOptions
@@ -31,9 +31,10 @@ _AVR = re.compile(
 )
 # Counters from here up are marks, such as that of a multilateration result.
 _FIRST_MARK = 0xFF004D4C4154
-# Downlink formats 17 and 18 (ADS-B), and 5 and 21 (squawk). No other tells anything that a fix needs.
-_USEFUL = r"^(8[89a-f]|9[0-7]|a[89a-f])[0-9a-f]{26}$|^2[89a-f][0-9a-f]{12}$"
+# Downlink formats 17 and 18 (ADS-B), 5 and 21 (squawk), and 20 with a callsign. A fix needs no other.
+_USEFUL = r"^(8[89a-f]|9[0-7]|a[89a-f])[0-9a-f]{26}$|^2[89a-f][0-9a-f]{12}$|^a[0-7][0-9a-f]{6}20[0-9a-f]{18}$"
 _FRAMES_AT_ONCE, _OVERLAP = 200_000, 10_000
+_REFERENCE_LIFE_S = 10
 _NUMBERS = (
     *("latitude", "longitude", "altitude", "groundspeed", "track", "vertical_rate"),
     *("selected_altitude", "selected_heading"),
@@ -91,11 +92,15 @@ def decode_frames(
 
     # rs1090 panics on text that is not hex.
     useful = frames.str.contains(_USEFUL).fill_null(False)
-    frames, epoch_s = frames.filter(useful), epoch_s[useful.to_numpy()]
+    # It also passes over a position that arrives out of order.
+    order = useful.arg_true().to_numpy()
+    order = order[np.argsort(epoch_s[order], kind="stable")]
+    frames, epoch_s = frames[order], epoch_s[order]
     tables, damaged = [], 0
     for start in range(0, len(frames), _FRAMES_AT_ONCE):
         rows = slice(max(start - _OVERLAP, 0), start + _FRAMES_AT_ONCE)
         decoded: Any = rs1090.decode(frames[rows].to_list(), epoch_s[rows].tolist(), reference=receiver)
+        _place_by_last_position(decoded)
         if start:
             decoded = [message for message in decoded if message["timestamp"] >= epoch_s[start]]
         tables.append(from_decoded(decoded))
@@ -107,16 +112,35 @@ def from_decoded(decoded: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """Messages for ``merge_messages``, from what ``rs1090`` or its ``jet1090`` program decoded."""
     text = ("frame", "bds", "icao24", "callsign", "squawk")
     table = from_records(decoded, ("timestamp", *text, *_NUMBERS)).cast(dict.fromkeys(text, pl.String))
+    replied = to_series(
+        "", [dig(message, "bds20", "callsign") if "bds20" in message else None for message in decoded]
+    )
     # These control fields of format 18 mark an address that is not an ICAO one.
     is_other_address = pl.col("frame").str.contains("^9[15]")
     return table.select(
         parse_times(table["timestamp"]),
         *(parse_numbers(table[name]) for name in _NUMBERS),
         pl.when(is_other_address).then("~" + pl.col("icao24")).otherwise("icao24").alias("icao24"),
-        "callsign",
+        pl.coalesce("callsign", replied.cast(pl.String)),
         "squawk",
         onground=pl.col("bds") == "06",
     )
+
+
+def _place_by_last_position(decoded: list[dict[str, Any]]) -> None:
+    """rs1090 withholds a position that implies too high a speed, and jitter gives 4% of a jet's that look."""
+    import rs1090
+
+    placed: dict[str, dict[str, Any]] = {}
+    for message in decoded:
+        if message.get("bds") != "05":
+            continue
+        last = placed.get(message["icao24"])
+        if "latitude" in message:
+            placed[message["icao24"]] = message
+        elif last and message["timestamp"] - last["timestamp"] <= _REFERENCE_LIFE_S:
+            alone: Any = rs1090.decode(message["frame"], reference=(last["latitude"], last["longitude"]))
+            message.update(latitude=alone.get("latitude"), longitude=alone.get("longitude"))
 
 
 def _frames(counters: pl.Series, frames: pl.Series) -> pl.DataFrame:
@@ -126,6 +150,10 @@ def _frames(counters: pl.Series, frames: pl.Series) -> pl.DataFrame:
 
 def _read_frames(frames: pl.DataFrame, options: ReadOptions, where: str) -> Reading:
     frames = frames.filter(pl.col("frame").str.len_bytes() > 4)
+    # A relay can deliver a frame twice, and its late copy would upset the pairing of positions.
+    is_copy = pl.col("counter").is_not_null() & ~pl.struct("counter", "frame").is_first_distinct()
+    distinct = Reading(frames).without(is_copy, "repeated frames")
+    frames = distinct.tracks
     began_s = options.start_s("a recording of raw frames has no date or time")
     elapsed_s = _elapsed_s(frames["counter"], options, where)
     timed = ~np.isnan(elapsed_s)
@@ -139,7 +167,7 @@ def _read_frames(frames: pl.DataFrame, options: ReadOptions, where: str) -> Read
         "damaged frames": damaged,
         "frames after the receiver's counter restarted": int((~timed).sum()),
     }
-    return merge_messages(messages).counting(dropped)
+    return merge_messages(messages).counting(distinct.dropped).counting(dropped)
 
 
 def _elapsed_s(counters: pl.Series, options: ReadOptions, where: str) -> Array:

@@ -54,12 +54,21 @@ def report_unread(text: pl.Series, parsed: pl.Series, kind: str, where: str) -> 
     log.warning("%s%s%s; read as unknown", f"{where}: " if where else "", problem, others)
 
 
+def without_thousands(values: pl.Series) -> pl.Series:
+    """For a column of whole numbers, where 1.150 and 1,150 can mean only one thing."""
+    if values.dtype != pl.String:
+        return values
+    return values.str.replace(r"^(-?[1-9]\d{0,2})[.,](\d{3})$", "${1}${2}")
+
+
 def with_plain_numbers(table: pl.DataFrame) -> pl.DataFrame:
     """Rewrite 1.234,5 and 1,234.5 as 1234.5, where a table of text shows which decimal mark it uses."""
     if not any(column.str.contains(",", literal=True).any() for column in table):
         return table
     sample = table.gather_every(table.height // 2000 + 1)
-    mark = _decimal_mark(pl.concat([_tidy(column).alias("") for column in sample]))
+    # No latitude reaches a thousand, so any mark in one is decimal. A fourth digit makes that plain.
+    latitudes = sample.select(pl.col(r"^(?i)lat(itude)?([\W_].*)?$") + "0")
+    mark = _decimal_mark(pl.concat([_tidy(column).alias("") for column in (*sample, *latitudes)]))
     return table if mark is None else pl.DataFrame([_plain(column, mark) for column in table])
 
 
@@ -80,8 +89,9 @@ def _from_prose(text: pl.Series) -> pl.Series:
 def _tidy(text: pl.Series) -> pl.Series:
     """Drop spaces and degree signs, and spell each kind of negative with a leading hyphen."""
     return (
-        text.str.replace_all(r"[\s°'\u2019](\d{3})\b", "${1}")
-        .str.strip_chars(" \t\u00a0°")
+        text.str.normalize("NFKC")
+        .str.replace_all(r"[\s'\u2019](\d{3})\b", "${1}")
+        .str.strip_chars(" \t\0°")
         .str.replace(r"^[\u2212\u2013]", "-")
         .str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)[° ]*[-SW]$|^[SW] ?([\d.,]+)$", "-${1}${2}${3}")
         .str.replace(r"^([\d.,]+)[° ]*[NE]$|^[NE] ?(\d+[.,]\d+)$", "${1}${2}")

@@ -7,6 +7,7 @@ import polars as pl
 
 from foretrack.readers.delimited import split_fields, with_line_feeds
 from foretrack.readers.messages import merge_messages
+from foretrack.readers.numbers import without_thousands
 from foretrack.readers.options import DEFAULTS, ReadOptions
 from foretrack.readers.reading import Reading
 from foretrack.readers.times import parse_times
@@ -14,7 +15,7 @@ from foretrack.readers.times import parse_times
 log = logging.getLogger(__name__)
 
 FIELDS = 22
-_MESSAGE = re.compile(rb'(?:^|[\r\n]) *"?MSG"?([,;\t]) *"?\d"?\1', re.IGNORECASE)
+_MESSAGE = re.compile(rb'(?:^|[\r\n]) *"?MSG"?([,;\t]) *"?\d(?:\.0)?"?\1', re.IGNORECASE)
 _FIELD_OF = {
     "icao24": 5,
     "callsign": 11,
@@ -44,7 +45,9 @@ def read_sbs(data: bytes, options: ReadOptions = DEFAULTS, where: str = "") -> R
 def decode_sbs(data: bytes, options: ReadOptions = DEFAULTS, where: str = "") -> pl.DataFrame:
     """A row for each whole ``MSG`` line, for ``merge_messages``. Other lines are passed over."""
     found = _MESSAGE.search(data)
-    data = _whole_lines(with_line_feeds(data)).replace(b'"', b"")
+    data = _whole_lines(with_line_feeds(data))
+    # A stray quotation mark is line noise, unless a spreadsheet put each round a whole field.
+    data = re.sub(rb'("[^"\n]*")|"', rb"\1", data) if b'"' in data else data
     fields = split_fields(data, found[1].decode() if found else ",", FIELDS)
     fields = fields.filter(pl.first().str.to_uppercase() == "MSG")
     received = (fields[:, 6] + " " + fields[:, 7]).alias("timestamp")
@@ -54,7 +57,8 @@ def decode_sbs(data: bytes, options: ReadOptions = DEFAULTS, where: str = "") ->
     )
     # The suffix marks a geometric value. An @ is a character that the transponder left unset.
     return messages.with_columns(
-        pl.col("altitude", "vertical_rate").str.strip_suffix("H"), pl.col("callsign").str.strip_chars("@_ ")
+        *(without_thousands(messages[name].str.strip_suffix("H")) for name in ("altitude", "vertical_rate")),
+        pl.col("callsign").str.strip_chars("@_ "),
     )
 
 

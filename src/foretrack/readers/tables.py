@@ -37,7 +37,7 @@ def read_table(source: Source) -> pl.DataFrame:
 
 
 def is_parquet(path: Path) -> bool:
-    return head(path).startswith(PARQUET) and path.suffix.lower() != ".gz"
+    return head(path, decompressed=False).startswith(PARQUET)
 
 
 def read_parquet(path: Path) -> pl.DataFrame:

@@ -44,9 +44,11 @@ def parse_times(
     # The quick spellings go first, and each later one sees only the rows that are left.
     for parse in (_from_digits, _from_iso, _from_spelled):
         left = (times.is_null() & text.is_not_null()).arg_true()
+        if left.is_empty():
+            break
         if len(left) == len(text):
             times = parse(text, options, unit).alias(text.name)
-        elif len(left):
+        else:
             times = times.scatter(left, parse(text[left], options, unit))
     report_unread(text, times, "a date and time", where)
     return times
