@@ -1,0 +1,1 @@
+"""Airspace as stacked volumes, its reservations, and the paths that cross it."""
