@@ -1,15 +1,17 @@
 """Writing files so that a reader sees the old one or the whole new one."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from foretrack.errors import InputError
 
 
-def check_writable(path: Path) -> None:
-    """Refuse a destination before long work is done for it."""
+def check_writable(path: Path, others: Iterable[str | Path | None] = ()) -> None:
+    """Refuse a destination before long work is done for it. ``others`` are the files that it must not replace."""
+    if any(other and Path(other).resolve() == path.resolve() for other in others):
+        raise InputError(f"{path}: is named twice, and writing would replace it; choose another name")
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file")
     if not path.parent.is_dir():

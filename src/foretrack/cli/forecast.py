@@ -1,0 +1,159 @@
+"""``forecast``, ``train forecast`` and ``evaluate forecast``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, evaluate, train
+from foretrack.cli.reading import with_read_options
+from foretrack.errors import InputError
+
+if TYPE_CHECKING:
+    from foretrack.readers import ReadOptions
+
+
+@app.command()
+@with_read_options
+def forecast(
+    tracks: Tracks,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Issue at this time (UTC unless it says).")
+    ] = None,
+    every: Annotated[
+        str | None, typer.Option(metavar="60s", help="Issue at whole multiples of this.")
+    ] = None,
+    horizon: Annotated[str, typer.Option(help="How far ahead, up to 30m.")] = "600s",
+    model: Model = "general",
+    flights: Flights = None,
+    out: Out = None,
+    alternatives: Annotated[Path | None, typer.Option(help="Write the weighted other paths here.")] = None,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Forecast where each flight will be. Without --at or --every, from its last fix."""
+    from foretrack.cli.terminal import progress, show
+    from foretrack.forecast.forecaster import Forecaster
+    from foretrack.forecast.tables import last_steps
+    from foretrack.output.tables import TABLE_FORMATS, check_output, write_table
+    from foretrack.readers import read_tracks
+
+    check_output(out, (*TABLE_FORMATS, ".html"), [*tracks, *(flights or []), alternatives])
+    check_output(alternatives, others=[*tracks, *(flights or [])])
+    as_report = out is not None and out.suffix.lower() == ".html"
+    forecaster = Forecaster(model)
+    table = read_tracks(tracks, flights, reading).tracks
+    with progress("Forecasting") as advance:
+        forks = as_report or alternatives is not None
+        forecasts = forecaster.run(table, at=at, every=every, horizon=horizon, forks=forks, progress=advance)
+    if alternatives:
+        write_table(forecasts.alternatives, alternatives, ("flight_id", "issued_at", "alternative", "weight"))
+    if out is None:
+        show(last_steps(forecasts.best).drop("altitude_low", "altitude_high"))
+    elif as_report:
+        from foretrack.forecast.reports import write_forecast_report
+
+        write_forecast_report(forecasts, out)
+    else:
+        write_table(forecasts.best, out, ("flight_id", "issued_at", "landing_at"))
+
+
+@train.command("forecast")
+@with_read_options
+def train_forecast(
+    tracks: Tracks,
+    out: ModelOut,
+    flights: Flights = None,
+    validation: Annotated[
+        list[str] | None, typer.Option(help="Tracks to choose and calibrate on. May be repeated.")
+    ] = None,
+    architecture: Annotated[str | None, typer.Option(help="foretrack (the default) or lstm.")] = None,
+    budget: Budget = "20m",
+    start_from: From = None,
+    seed: Seed = 0,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(help="Inputs to leave out: place, details, time or traffic. May be repeated."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=NUMBER", help="Change a setting. May be repeated."),
+    ] = None,
+    credit: Annotated[str, typer.Option(help="Whose data it is. Stored in the model.")] = "",
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Train a forecaster, and calibrate it on held-out days."""
+    from foretrack.cli.terminal import show_check
+    from foretrack.files import check_writable
+    from foretrack.forecast.learned import KIND, Learned
+    from foretrack.forecast.training import Recipe, train
+    from foretrack.learning.modelfile import ModelFile
+    from foretrack.readers import read_tracks
+    from foretrack.units import seconds
+
+    check_writable(out, [*tracks, *(flights or []), *(validation or [])])
+    recipe = Recipe(
+        architecture, seconds(budget), seed, without or (), dict(map(_setting, settings or [])), credit
+    )
+    start = Learned(ModelFile.load(start_from, KIND)) if start_from else None
+    train(
+        read_tracks(tracks, flights, reading).tracks,
+        read_tracks(validation, flights, reading).tracks if validation else None,
+        recipe,
+        start,
+        show_check,
+    ).save(out)
+    typer.echo(f"Wrote {out}.", err=True)
+
+
+def _setting(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise InputError(f"--set {text}: write it as NAME=NUMBER, such as width=128") from None
+
+
+@evaluate.command("forecast")
+@with_read_options
+def evaluate_forecast(
+    tracks: Tracks,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", help="A model file or bundled name. Repeat it to compare models."),
+    ] = None,
+    flights: Flights = None,
+    protocol: Annotated[
+        str | None, typer.Option(help="terminal or enroute. By default it follows the sampling rate.")
+    ] = None,
+    out: Out = None,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Forecast at each whole minute, and compare with what was flown."""
+    from foretrack.cli.terminal import progress, show
+    from foretrack.forecast.evaluation import evaluate
+    from foretrack.forecast.forecaster import GENERAL, Forecaster
+    from foretrack.output.tables import check_output, rounded, write_json, write_table
+    from foretrack.readers import read_tracks
+
+    check_output(out, (".html", ".json", ".csv", ".parquet"), [*tracks, *(flights or [])])
+    forecasters = [Forecaster(model) for model in models or [GENERAL]]
+    table = read_tracks(tracks, flights, reading).tracks
+    with progress("Evaluating") as advance:
+        evaluation = evaluate(forecasters, table, protocol, advance)
+    typer.echo(evaluation.summary(), err=True)
+    if out is None:
+        show(rounded(evaluation.errors.filter(phase="all").drop("phase")), most=None)
+        if evaluation.landings.height:
+            typer.echo()
+            show(rounded(evaluation.landings))
+    elif out.suffix.lower() == ".html":
+        from foretrack.forecast.reports import write_evaluation_report
+
+        write_evaluation_report(evaluation, out)
+    elif out.suffix.lower() == ".json":
+        write_json(evaluation.to_dict(), out)
+    else:
+        write_table(evaluation.errors, out)

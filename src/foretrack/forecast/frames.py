@@ -28,6 +28,11 @@ class Frames:
             right[mirrored] *= -1
         return cls(np.stack([direction, right, position], axis=2).astype(np.float32))
 
+    @property
+    def mirrored(self) -> Array:
+        flipped: Array = np.linalg.det(self.axes) > 0
+        return flipped
+
     def components(self, vectors: Array) -> Array:
         """The ahead and right parts of vectors shaped (aircraft, ..., 3)."""
         flat = vectors.astype(np.float32, copy=False).reshape(len(vectors), -1, 3)

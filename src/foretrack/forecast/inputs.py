@@ -12,7 +12,6 @@ from foretrack.forecast.spec import CATEGORIES
 from foretrack.forecast.traffic import LEADER_FEATURES, LEADERS, Leaders
 from foretrack.tracks.airports import airports
 from foretrack.tracks.fixes import between
-from foretrack.tracks.schema import numbers
 from foretrack.units import KM_PER_SECOND_PER_KNOT
 
 HISTORY_S = np.array([4, 8, 13, 20, 30, 45, 60, 90, 120, 180, 300, 600, 1200, 2400])
@@ -27,18 +26,14 @@ class NetworkInputs:
         spec = scene.spec
         self._leaders = None if "traffic" in spec.without else Leaders(scene)
         self._flow = Flow(scene, spec.site, self._leaders.timetable) if self._leaders and spec.site else None
-        self._reported = {
-            name: numbers(scene.fixes.tracks, name)
-            for name in ("groundspeed", "track", "vertical_rate")
-            if name in scene.fixes.tracks.columns and spec.options.get(name)
-        }
+        self._reported = {name: values for name, values in scene.fixes.reported.items() if spec.options[name]}
 
     def __call__(
         self, rows: Array, frames: Frames, speed: Array, rng: np.random.Generator | None = None
     ) -> dict[str, Array]:
         """With ``rng``, optional inputs are hidden at random, so that the network learns to do without."""
         scene, spec, count = self.scene, self.scene.spec, len(rows)
-        chance = rng.random((5, count)) if rng else np.ones((5, count))
+        chance = rng.random((6, count)) if rng else np.ones((6, count))
         detailed = (chance[0] >= HIDE_DETAILS) & ("details" not in spec.without)
         known = scene.details.of_fix[rows]
         routed = detailed & (chance[2] >= HIDE_DETAILS / 2)
@@ -73,6 +68,12 @@ class NetworkInputs:
                 if self._flow
                 else np.zeros((count, MOVEMENTS, MOVEMENT_FEATURES), np.float32)
             )
+        if rng and spec.site:
+            # Shown no place, the network learns to follow the flights ahead, which serves on days unlike any before.
+            placeless = frames.mirrored | (chance[5] < spec.options["placeless"] / 2)
+            inputs["place"][placeless] = inputs["movements"][placeless] = inputs["categories"][
+                placeless, 2:
+            ] = 0
         if rng:
             for name in inputs.keys() & {"leaders", "movements"}:
                 inputs[name] *= with_traffic[:, None]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from foretrack.forecast.flow import KEPT, MOVEMENT_FEATURES
-from foretrack.forecast.paths import KNOTS_S, LONGEST_HORIZON_S
+from foretrack.forecast.paths import COVERAGE, KNOTS_S, LONGEST_HORIZON_S
 from foretrack.forecast.spec import CATEGORIES, Spec
 from foretrack.forecast.traffic import LEADER_FEATURES, LEADERS
 from foretrack.learning.loop import Batch, Network, mixed_precision
@@ -16,7 +16,6 @@ OWN_FEATURES = 92
 FORKS = 4
 WAVES = 48
 EMBEDDING = 8
-COVERAGE = 0.9
 
 
 class Attend(nn.Module):
@@ -47,11 +46,9 @@ class ForecastNetwork(Network):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        width, depth = int(spec.options.get("width", 320)), int(spec.options.get("depth", 3))
-        self.dropout = spec.options.get("dropout", 0.0)
-        self.noise = spec.options.get("noise", 0.0)
+        width, depth = int(spec.options["width"]), int(spec.options["depth"])
+        self.dropout = spec.options["dropout"]
         self.radius_km = spec.site.radius_km if spec.site else None
-        self.knows_place = "place" not in spec.without
         seconds = torch.from_numpy(KNOTS_S)
         self.register_buffer("seconds", seconds)
         # How large a correction tends to be, and how large an error: km ahead, km right, 1,000 ft.
@@ -67,7 +64,7 @@ class ForecastNetwork(Network):
             nn.init.normal_(table, std=0.05)
         features = OWN_FEATURES + EMBEDDING * len(CATEGORIES)
         if self.radius_km:
-            finest = spec.options.get("finest_km", 3 * spec.cell_km)
+            finest = spec.options["finest_km"]
             wavelength = torch.logspace(math.log10(finest), math.log10(3 * self.radius_km), WAVES)
             angle = torch.arange(WAVES) * math.pi * (3 - math.sqrt(5))
             self.register_buffer("waves", torch.stack([angle.cos(), angle.sin()]) * 2 * math.pi / wavelength)
@@ -97,6 +94,10 @@ class ForecastNetwork(Network):
         for start_at_physics in (*self.path.parameters(), *self.spread.parameters()):
             nn.init.zeros_(start_at_physics)
 
+    def hidden_matrices(self) -> list[Tensor]:
+        layers = [self.own, self.query, self.traffic, self.blocks, self.leaders.embed, self.leaders.mix]
+        return [weight for layer in layers for weight in layer.parameters() if weight.ndim == 2]
+
     def forward(self, inputs: Batch) -> Batch:
         with mixed_precision(self):
             hidden = self._encode(inputs)
@@ -105,7 +106,7 @@ class ForecastNetwork(Network):
         straight, level = inputs["straight"], torch.zeros_like(inputs["straight"])
         path = torch.stack([straight, level, level + inputs["altitude"][:, None]], 2)
         path = path + self.path(hidden).unflatten(1, (-1, 3)) * self.reach
-        if self.radius_km and self.knows_place:
+        if self.radius_km:
             path = self._drawn_to_site(path, hidden, inputs["place"])
         landing = self.landing(hidden)
         return {
@@ -123,9 +124,10 @@ class ForecastNetwork(Network):
             torch.cat([table(inputs["categories"][:, i]) for i, table in enumerate(self.embeddings)], 1),
         ]
         if self.radius_km:
-            place = inputs["place"] * self.knows_place
+            place = inputs["place"]
             phase = place[:, :1] * self.waves[0] + place[:, 1:2] * self.waves[1]
-            parts += [phase.sin(), phase.cos(), 2 * place[:, :2] / self.radius_km, 2 * place[:, 2:]]
+            placed = place[:, 2:].square().sum(1, keepdim=True)
+            parts += [phase.sin(), phase.cos() * placed, 2 * place[:, :2] / self.radius_km, 2 * place[:, 2:]]
         hidden = self.own(torch.cat([parts[0], self._drop(parts[1]), *parts[2:]], 1))
         query = self.query(hidden.relu())
         pooled = [self.leaders(inputs["leaders"], query, inputs["leaders"][..., -11])]
@@ -155,6 +157,7 @@ class ForecastNetwork(Network):
         # The pull starts near nothing, and cannot move an aircraft that is out of reach of the site.
         far = (place[:, :2].square().sum(1, keepdim=True).sqrt() / (0.2 * self.seconds + 10)).clamp(max=20)
         pull = (4 * target[..., 3] - 1 - 3 * far).sigmoid() * (self.seconds / 100).tanh()
+        pull = pull * (sine.square() + cosine.square())
         return path + pull[..., None] * (fixed - path)
 
     def losses(self, outputs: Batch, labels: Batch) -> Batch:

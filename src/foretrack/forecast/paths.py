@@ -19,6 +19,8 @@ KNOTS_S = np.concatenate(
     ]
 ).astype(np.float32)
 LONGEST_HORIZON_S = 1800
+STEP_S = 10
+COVERAGE = 0.9
 
 # The last axis of ``Paths.points``. Distances are km and altitudes feet.
 AHEAD, RIGHT, ALTITUDE, RADIUS, BELOW, ABOVE = range(6)
@@ -26,16 +28,32 @@ AHEAD, RIGHT, ALTITUDE, RADIUS, BELOW, ABOVE = range(6)
 
 @dataclass
 class Paths:
-    """``points`` is shaped (aircraft, knots, 6), and ``landing_s`` is infinite where no landing is expected.
+    """``points`` is shaped (aircraft, knots, 6).
 
-    A method that knows forks gives ``forks``, shaped (aircraft, forks, knots, 3), and their ``fork_weights``.
+    ``landing_s`` is infinite where no landing is expected. After ``trusted_s`` a path is dead reckoning.
+    ``forks`` holds offsets from the best guess, shaped (aircraft, forks, knots, 3), where they were asked for.
     """
 
     frames: Frames
     points: Array
     landing_s: Array
+    trusted_s: Array
     forks: Array | None = None
     fork_weights: Array | None = None
+
+    @classmethod
+    def straight(cls, frames: Frames, points: Array) -> "Paths":
+        """Paths that neither land nor fork."""
+        return cls(frames, points, *np.full((2, len(points)), np.inf, np.float32))
+
+    def last_horizon(self, age_s: Array) -> Array:
+        """The first whole step at or after the landing, for forecasts issued ``age_s`` after the last fix."""
+        horizon: Array = np.maximum(np.ceil((self.landing_s - age_s) / STEP_S), 1) * STEP_S
+        return horizon
+
+    def at(self, age_s: Array, horizons_s: Array) -> Array:
+        """Points shaped (aircraft, horizons, 6). After a landing, the last one stands."""
+        return sample(self.points, age_s[:, None] + np.minimum(horizons_s, self.last_horizon(age_s)[:, None]))
 
 
 def sample(points: Array, seconds: Array) -> Array:

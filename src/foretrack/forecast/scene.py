@@ -48,7 +48,10 @@ def details_of(fixes: Fixes) -> Details:
             ends[name] = airports().find(table[name])
             codes = airports().icao[pl.Series(ends[name]).replace(-1, None)]
             table = table.with_columns(codes.alias(name))
-    table = table.with_columns(airline=pl.col("callsign").str.extract(r"^([A-Z]{3})\d"))
+    table = table.with_columns(
+        airline=pl.col("callsign").str.extract(r"^([A-Z]{3})\d"),
+        country=pl.col("registration").str.extract(r"^(N|JA|HL|[A-Z0-9]{1,2}-)"),
+    )
     return Details(np.cumsum(changes, dtype=np.int32) - 1, table, ends["origin"], ends["destination"])
 
 

@@ -35,16 +35,17 @@ class Site:
 class Spec:
     """Stored in the model file.
 
-    ``baseline_s`` is the span over which velocity is measured. ``cell_km`` is how near another flight
-    must have passed to count as the one ahead, and ``memory_s`` how long ago. A model without a ``site``
-    knows no place. ``vocabulary`` lists the values of each category that have an embedding.
+    ``baseline_s`` is the span over which velocity is measured. ``memory_s`` is how long ago another
+    flight may have passed and still count as the one ahead. A model without a ``site``
+    knows no place, and one that is ``dense_only`` has not seen sampling by the minute.
+    ``vocabulary`` lists the values of each category that have an embedding.
     """
 
     architecture: str = "foretrack"
     baseline_s: float = 20
-    cell_km: float = 4
     memory_s: float = 4 * 3600
     site: Site | None = None
+    dense_only: bool = False
     without: list[str] = field(default_factory=list)
     vocabulary: dict[str, list[str]] = field(default_factory=dict)
     options: dict[str, float] = field(default_factory=dict)

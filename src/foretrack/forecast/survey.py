@@ -9,7 +9,6 @@ from foretrack.forecast.scene import details_of
 from foretrack.forecast.spec import Site, Spec
 from foretrack.tracks.airports import airports
 from foretrack.tracks.fixes import SPARSE_STEP_S, Fixes
-from foretrack.tracks.schema import column
 
 # A value needs this many flights before it is learned by name.
 FEWEST_FLIGHTS = 20
@@ -35,12 +34,12 @@ def survey(
     if site is None:
         vocabulary |= {"airline": [], "origin": [], "destination": []}
         without = sorted({*without, "place", "time"})
-    reported = {
-        name: float(column(fixes.tracks, name).is_not_null().sum() > 0.05 * len(fixes))
-        for name in ("groundspeed", "track", "vertical_rate")
-    }
-    baseline_s, cell_km, memory_s = (120, 16, 30 * 3600) if is_sparse(fixes) else (20, 4, 4 * 3600)
-    return Spec(architecture, baseline_s, cell_km, memory_s, site, without, vocabulary, reported | options)
+    # A reported quantity is an input only if training shows enough of it.
+    reported = {name: float(np.isfinite(values).mean() > 0.05) for name, values in fixes.reported.items()}
+    baseline_s, memory_s = (120, 30 * 3600) if is_sparse(fixes) else (20, 4 * 3600)
+    dense_only = bool(np.mean(fixes.sparse) < 0.01)
+    options = reported | options
+    return Spec(architecture, baseline_s, memory_s, site, dense_only, without, vocabulary, options)
 
 
 def _common(values: pl.Series) -> list[str]:

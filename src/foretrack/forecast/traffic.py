@@ -9,10 +9,10 @@ from foretrack.forecast.scene import Scene
 
 LAGS_S = np.array([45, 90, 150, 240, 360, 500, 700])
 SPARSE_LAGS_S = np.array([150, 300, 500, 750, 1050, 1400, 1800])
-# Three searches: cell size in ``cell_km``, heading sectors, flights kept. The last wants the same destination.
-SEARCHES = ((1, 8, 3), (3.3, 6, 2), (8, 4, 3))
-LEADERS = sum(kept for _, _, kept in SEARCHES)
-SAME_DESTINATION = slice(LEADERS - SEARCHES[-1][2], LEADERS)
+# Each search: cell size in km, heading sectors, flights kept, and whether they must share the destination.
+SEARCHES = ((4, 8, 3, False), (13, 6, 2, False), (32, 4, 3, True))
+SPARSE_SEARCHES = ((24, 8, 2, False), (24, 8, 3, True), (80, 4, 3, True))
+LEADERS = 8
 LEADER_FEATURES = 4 * (len(LAGS_S) + 1) + 11
 CLIMBING_KFT_PER_S = 0.008
 _SLOT_MS = 10_000
@@ -54,9 +54,12 @@ class Leaders:
         turns = geo.bearing(moving[:, :3] / geo.EARTH_RADIUS_KM, moving[:, 4:7]) / 360
         climbing = moving[:, 7] > CLIMBING_KFT_PER_S
         destination = scene.details.destination[scene.details.of_fix[sampled]]
+        self._plan = SPARSE_SEARCHES if scene.spec.sparse else SEARCHES
+        self._needs_destination = np.array([same for *_, kept, same in self._plan for _ in range(kept)])
         self._searches = []
-        for (size, sectors, _), kind in zip(SEARCHES, (climbing, climbing, destination + 1), strict=True):
-            cell = np.floor(moving[:, :3] / (size * scene.spec.cell_km)).astype(np.int64) & 0x1FFF
+        for size, sectors, _, same_destination in self._plan:
+            kind = destination + 1 if same_destination else climbing
+            cell = np.floor(moving[:, :3] / size).astype(np.int64) & 0x1FFF
             key = cell[:, 0] | cell[:, 1] << 13 | cell[:, 2] << 26 | kind.astype(np.int64) << 42
             key |= ((turns * sectors).astype(np.int64) % sectors) << 39
             self._searches.append(self._queues(sampled, key))
@@ -80,7 +83,7 @@ class Leaders:
     def find(self, rows: Array) -> tuple[Array, Array]:
         """The fixes at which earlier flights entered each row's cells, latest first, and which of them exist."""
         found, exists = [], []
-        for (entries, ahead, place_of), (_, _, kept) in zip(self._searches, SEARCHES, strict=True):
+        for (entries, ahead, place_of), (_, _, kept, _) in zip(self._searches, self._plan, strict=True):
             place, back = place_of[self._sample_of[rows]], np.arange(1, kept + 1)
             found.append(entries[np.maximum(place[:, None] - back, 0)])
             exists.append(back <= ahead[place][:, None])
@@ -92,7 +95,7 @@ class Leaders:
         """Shaped (rows, LEADERS, LEADER_FEATURES), zero where there is no such flight."""
         scene, ms = self.scene, self.scene.fixes.ms
         entry, valid = self.find(rows)
-        valid[destination < 0, SAME_DESTINATION] = False
+        valid &= ~(self._needs_destination & (destination < 0)[:, None])
         now = ms[rows, None]
         own, entered = scene.state.take(rows, axis=0)[:, None], scene.state.take(entry, axis=0)
         offset = frames.components(entered[..., :3] - own[..., :3])
@@ -125,7 +128,7 @@ class Leaders:
         rest[..., 0] = 1
         rest[..., 1] = np.log1p(np.maximum(ago_s, 0) / 60) / 2 - 1
         rest[..., 2] = np.minimum(ago_s, 400) / 200
-        rest[..., 3] = np.arcsinh(offset[..., 1] * (4 / scene.spec.cell_km))
+        rest[..., 3] = np.arcsinh(offset[..., 1])
         rest[..., 4] = abeam_s / 100
         rest[..., 5] = np.arcsinh(entered[..., 3] + entered[..., 7] * abeam_s - own[..., 3])
         rest[..., 6] = (velocity[..., 0] - speed[:, None]) * 40

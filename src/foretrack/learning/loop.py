@@ -15,6 +15,8 @@ from foretrack.arrays import Array
 
 Batch = dict[str, Tensor]
 Examples = tuple[Mapping[str, Array], Mapping[str, Array]]
+# Between two checks, so that a short budget is not spent on checking.
+FEWEST_STEPS = 25
 
 
 class Network(nn.Module):
@@ -23,6 +25,10 @@ class Network(nn.Module):
     def losses(self, outputs: Batch, labels: Batch) -> Batch:
         """Named terms whose sum is minimised."""
         raise NotImplementedError
+
+    def hidden_matrices(self) -> list[Tensor]:
+        """The weights to train with Muon, which needs fewer examples than Adam. Adam trains the rest."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -78,30 +84,23 @@ def fit(
     network.to(device()).train()
     average = copy.deepcopy(network).eval()
     weights, averaged = list(network.parameters()), list(average.parameters())
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": [weight for weight in weights if weight.ndim > 1]},
-            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
-        ],
-        betas=(0.9, 0.98),
-        weight_decay=schedule.weight_decay,
-        fused=True,
-    )
+    optimisers = _optimisers(network, schedule)
     checks = [Check(0, 0, 0, math.nan, *_held_out_loss(average, held_out))]
     best, best_weights = 0, copy.deepcopy(average.state_dict())
     step, done, recent = 0, 0.0, []
     while done < 1 and len(checks) - best <= schedule.patience:
         step += 1
-        for group in optimiser.param_groups:
+        for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = schedule.learning_rate * min(
                 step / min(200, schedule.steps / 10), 2 * (1 - done), 1
             )
         inputs, labels = map(_tensors, draw(rng))
         loss = torch.stack(list(network.losses(network(inputs), labels).values())).sum()
-        optimiser.zero_grad()
+        network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         if nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
-            optimiser.step()
+            for optimiser in optimisers:
+                optimiser.step()
             recent.append(loss.item())
         if step % 4 == 0:
             with torch.no_grad():
@@ -109,7 +108,9 @@ def fit(
                     mean.lerp_(weight, min(1, max(100 / step, 0.004)))
         elapsed = time.monotonic() - started
         done = max(step / schedule.steps, 2 * elapsed / schedule.budget_s - 1)
-        if done >= len(checks) / schedule.checks:
+        if done >= 1 or (
+            done - checks[-1].done >= 1 / schedule.checks and step - checks[-1].step >= FEWEST_STEPS
+        ):
             training_loss = sum(recent) / len(recent) if recent else math.nan
             checks.append(
                 Check(step, elapsed, min(done, 1), training_loss, *_held_out_loss(average, held_out))
@@ -121,6 +122,22 @@ def fit(
     network.load_state_dict(best_weights)
     network.cpu().eval()
     return checks
+
+
+def _optimisers(network: Network, schedule: Schedule) -> list[torch.optim.Optimizer]:
+    hidden = network.hidden_matrices()
+    rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
+    groups = [
+        {"params": [weight for weight in rest if weight.ndim > 1]},
+        {"params": [weight for weight in rest if weight.ndim <= 1], "weight_decay": 0},
+    ]
+    adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True)
+    if not hidden:
+        return [adam]
+    return [
+        adam,
+        torch.optim.Muon(hidden, weight_decay=schedule.weight_decay, adjust_lr_fn="match_rms_adamw"),
+    ]
 
 
 def _tensors(arrays: Mapping[str, Array]) -> Batch:

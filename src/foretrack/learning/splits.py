@@ -10,16 +10,17 @@ EVERY_NTH_DAY = 8
 LATEST_SHARE = 0.2
 
 
-def held_out(start_ms: Array) -> Array:
+def held_out(start_ms: Array, beside_validation: bool = False) -> Array:
     """Mark whole flights by when they start.
 
     Every eighth day is held out, so that each season and weekday is on both sides. With under ten days
-    it is the latest fifth of the flights.
+    it is the latest fifth of the flights, or none if there is validation data besides.
     """
     days, day_of = np.unique(start_ms // DAY_MS, return_inverse=True)
     if len(days) >= FEWEST_DAYS:
-        marked: Array = day_of % EVERY_NTH_DAY == EVERY_NTH_DAY // 2
+        marked: Array = day_of % EVERY_NTH_DAY == EVERY_NTH_DAY - 1
         return marked
     marked = np.zeros(len(start_ms), bool)
-    marked[np.argsort(start_ms, kind="stable")[int((1 - LATEST_SHARE) * len(start_ms)) :]] = True
+    if not beside_validation:
+        marked[np.argsort(start_ms, kind="stable")[int((1 - LATEST_SHARE) * len(start_ms)) :]] = True
     return marked

@@ -1,6 +1,6 @@
 """Tables as Parquet, CSV, JSON or GeoJSON files."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,15 @@ TABLE_FORMATS = (".parquet", ".csv", ".json", ".geojson")
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 
-def check_output(path: Path | None, formats: Collection[str] = TABLE_FORMATS) -> None:
+def check_output(
+    path: Path | None, formats: Collection[str] = TABLE_FORMATS, others: Iterable[str | Path | None] = ()
+) -> None:
     """Refuse an output file before the work is done for it."""
     if path is None:
         return
     if path.suffix.lower() not in formats:
         raise InputError(f"{path}: the extension picks the format, and must be one of {', '.join(formats)}")
-    check_writable(path)
+    check_writable(path, others)
 
 
 def write_table(table: pl.DataFrame, path: Path, lines: Sequence[str] = ()) -> None:
@@ -35,6 +37,18 @@ def write_table(table: pl.DataFrame, path: Path, lines: Sequence[str] = ()) -> N
     }
     with atomic(path) as partial:
         writers[path.suffix.lower()](partial)
+
+
+def write_json(document: object, path: Path) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY))
+
+
+def rounded(table: pl.DataFrame) -> pl.DataFrame:
+    """Figures for reading: whole feet and seconds, and three decimals otherwise."""
+    return table.with_columns(cs.float().round(3)).with_columns(
+        (cs.float() & cs.ends_with("_ft", "_s")).round(0)
+    )
 
 
 def _inert(table: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 from foretrack import geo
 from foretrack.arrays import Array, latest, previous, spread_out
 from foretrack.tracks.faults import flight_starts, too_far
-from foretrack.tracks.schema import epoch_ms, numbers
+from foretrack.tracks.schema import VELOCITY, epoch_ms, numbers
 
 TRACKED_FOR_S = 30
 SPARSE_TRACKED_FOR_S = 180
@@ -42,6 +42,12 @@ class Fixes:
         return len(self.ms)
 
     @cached_property
+    def reported(self) -> dict[str, Array]:
+        """Ground speed, track and vertical rate as the source gives them, with NaN where it does not."""
+        unknown = np.broadcast_to(np.nan, len(self))
+        return {name: numbers(self.tracks, name) if name in self.tracks.columns else unknown for name in VELOCITY}
+
+    @cached_property
     def step_ms(self) -> Array:
         """Time since the flight's previous fix."""
         return np.where(self.starts, 0, self.ms - previous(self.ms))
@@ -55,7 +61,7 @@ class Fixes:
     def history_start(self) -> Array:
         """The earliest row that is joined to each row by a flyable path."""
         km = geo.distance_km(previous(self.position), self.position)
-        return latest(self.starts | too_far(km, self.step_ms, numbers(self.tracks, "groundspeed")))
+        return latest(self.starts | too_far(km, self.step_ms, self.reported["groundspeed"]))
 
     @cached_property
     def altitude(self) -> Array:
@@ -65,13 +71,18 @@ class Fixes:
         return held
 
     @cached_property
-    def tracked_for_ms(self) -> Array:
-        """How long each fix stays current. Longer where the last few steps show sampling by the minute."""
+    def sparse(self) -> Array:
+        """Mark the fixes whose last few steps show sampling about once a minute."""
         rows = np.arange(len(self))
         since = np.maximum(rows - 8, self.first[self.flight])
         long_steps = np.cumsum(self.step_ms > SPARSE_STEP_S * 1000)
-        sparse = 3 * (long_steps - long_steps[since]) > rows - since
-        return np.where(sparse, SPARSE_TRACKED_FOR_S * 1000, TRACKED_FOR_S * 1000)
+        marked: Array = 3 * (long_steps - long_steps[since]) > rows - since
+        return marked
+
+    @cached_property
+    def tracked_for_ms(self) -> Array:
+        """How long a flight still counts as tracked after each fix."""
+        return np.where(self.sparse, SPARSE_TRACKED_FOR_S * 1000, TRACKED_FOR_S * 1000)
 
     def row_at(self, rows: Array, offset_ms: Array | int) -> Array:
         """The latest fix at or before each row's time plus the offset, kept within its history and flight."""

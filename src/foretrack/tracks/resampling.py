@@ -6,7 +6,7 @@ import polars as pl
 from foretrack import geo
 from foretrack.arrays import Array
 from foretrack.tracks.fixes import Fixes
-from foretrack.tracks.schema import numbers, to_times
+from foretrack.tracks.schema import to_times
 from foretrack.units import KM_PER_SECOND_PER_KNOT, Duration, seconds
 
 BASELINE_S = 20
@@ -14,7 +14,7 @@ BASELINE_S = 20
 
 def velocity(fixes: Fixes, rows: Array) -> dict[str, Array]:
     """Ground speed, track and vertical rate at some rows: as reported, or else derived from earlier fixes."""
-    columns = {name: numbers(fixes.tracks, name)[rows] for name in ("groundspeed", "track", "vertical_rate")}
+    columns = {name: values[rows] for name, values in fixes.reported.items()}
     lacking = np.flatnonzero(np.isnan(sum(columns.values())))
     if len(lacking):
         rows = rows[lacking]

@@ -28,6 +28,7 @@ COLUMNS: dict[str, pl.DataType] = {
 }
 REQUIRED = ("timestamp", "latitude", "longitude", "altitude")
 IDENTIFIERS = ("flight_id", "icao24", "callsign", "registration")
+VELOCITY = ("groundspeed", "track", "vertical_rate")
 DETAILS = ("callsign", "typecode", "registration", "origin", "destination")
 
 
