@@ -27,7 +27,7 @@ from pathlib import Path
 import psutil
 
 SAMPLES = sorted((Path(__file__).resolve().parents[2] / "shared/samples/readsb/traces").glob("*/*.json"))
-CORES = min(len(os.sched_getaffinity(0)), 8)
+CORES = min(len(os.sched_getaffinity(0)), 4)
 FIRST_DAY = datetime(2023, 8, 30, tzinfo=UTC)
 
 # Runs under each library's own Python. Prints points a second of CPU time, the best of five.
@@ -152,7 +152,7 @@ def main() -> None:
         gzip_s, gzip_cpu_s = gzip_alone(path, places)
         print(f"Archive of {path.stat().st_size / 1e9:.2f} GB and {len(places):,} traces, on {CORES} cores")
         print(f"  gzip alone: {gzip_s:.1f} s, {gzip_cpu_s:.1f} s of CPU")
-        cuts = [["--box=-122,35,-107,50"], ["--around", "SLC", "--radius", "100km"], ["--types", "A332"]]
+        cuts = [["--box=-122,35,-107,50"], ["--around", "BOI", "--radius", "100km"], ["--types", "A332"]]
         for cut in cuts + [[]] * asked.unfiltered:
             seconds, cpu_s, remark = ingest(folder, path, *cut)
             print(
@@ -160,8 +160,8 @@ def main() -> None:
                 f"{cpu_s:.1f} s of CPU ({cpu_s / gzip_cpu_s:.2f} times), {remark}"
             )
 
-        days = [build_day(folder, number, asked.gigabytes * 4e7, copies)[0] for number in range(10)]
-        for count in (3, 10):
+        days = [build_day(folder, number, asked.gigabytes * 2e7, copies)[0] for number in range(9)]
+        for count in (3, 9):
             seconds, _, remark = ingest(folder, *days[:count])
             print(f"{count} days, unfiltered: {seconds:.1f} s, {remark}")
 

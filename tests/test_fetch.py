@@ -26,7 +26,7 @@ class Handler(BaseHTTPRequestHandler):
         mishap = server.mishaps[self.path].pop(0) if server.mishaps[self.path] else None
         content = server.files.get(self.path)
         if content is None or isinstance(mishap, int):
-            return self.answer(mishap or 404, {"Retry-After": 30, "Content-Length": 0})
+            return self.answer(mishap or 404, {"Retry-After": 30, "Location": self.path, "Content-Length": 0})
         headers, start = {"ETag": f'"{crc32(content)}"'}, 0
         if self.headers["Range"] and mishap != "no ranges" and self.headers["If-Range"] == headers["ETag"]:
             start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
@@ -80,7 +80,7 @@ def publish(server, day, year=2024, instance="prod-0", split=True):
 def test_days_arrive_through_rate_limits_and_cut_connections(server, fetch, tmp_path):
     first, second = publish(server, "2024.03.01")
     (whole,) = publish(server, "2024.03.02", split=False)
-    server.mishaps.update({first: [429, 403, 503], second: ["cut"] * 9, whole: ["cut", "no ranges"]})
+    server.mishaps.update({first: [429, 403, 503], second: ["cut", 302] * 9, whole: ["cut", "no ranges"]})
     outcome = fetch("adsblol", "2024-03-01..2024-03-03", "--types", "737")
     assert outcome.code == 0
     assert read(tmp_path / "out").group_by("flight_id").len()["len"].to_list() == [11] * 256

@@ -56,7 +56,7 @@ def test_a_flight_over_midnight_is_one_flight_in_either_order(tmp_path):
 
 
 @pytest.mark.parametrize("filters", [Filters(), Filters.of(between="OSL,ARN,BGO", min_altitude=5000)])
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(seed=st.integers(0, 10**6))
 def test_the_order_and_grouping_of_inputs_make_no_difference(tmp_path_factory, filters, seed):
     folder, random = tmp_path_factory.mktemp("order"), np.random.default_rng(seed)

@@ -14,7 +14,7 @@ Destination = Annotated[
     ),
 ]
 WorkerCount = Annotated[
-    int | None, typer.Option(min=1, max=1024, help="Local processes. By default one for each core, up to 8.")
+    int | None, typer.Option(min=1, max=1024, help="Local processes. By default one for each core, up to 4.")
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster instead.")

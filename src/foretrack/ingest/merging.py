@@ -31,9 +31,8 @@ def merge(
 ) -> tuple[dict[DayFile, Path], set[date], Account]:
     """Returns the day files that change, written under ``scratch``, and the days that the pieces cover."""
     fresh = scan([piece.path for piece in pieces])
-    spans = fresh.group_by(_DAY).agg(first=_TIME.min(), last=_TIME.max()).collect(engine="streaming")
-    days = {(time + step).date() for time in [*spans["first"], *spans["last"]] for step in (-_REACH, _REACH)}
-    days |= {*spans["day"], *_days_with_same_ids(fresh, stored)}
+    covered = set(fresh.select(_DAY).unique().collect(engine="streaming")["day"])
+    days = _days_in_reach(fresh) | _days_with_same_ids(fresh, stored)
     rows_by_shard = sum((piece.rows_by_shard for piece in pieces), np.zeros(SHARDS, int))
     near = scan([path for (day, _), path in stored.items() if day in days])
     for shard, count in near.group_by("shard").len().collect(engine="streaming").iter_rows():
@@ -52,16 +51,16 @@ def merge(
             changes[file][shards] = part
     rewrites = (partial(_assemble, parts, ranges, stored.get(file)) for file, parts in changes.items())
     files = [job() for job in rewrites] if len(ranges) == 1 else workers.run(rewrites)
-    return dict(zip(changes, files, strict=True)), set(spans["day"]), account
+    return dict(zip(changes, files, strict=True)), covered, account
 
 
-def _days_with_same_ids(fresh: pl.LazyFrame, stored: DayFiles) -> list[date]:
+def _days_with_same_ids(fresh: pl.LazyFrame, stored: DayFiles) -> set[date]:
     """The legs of a source's own id are numbered, however far apart they are."""
     ids = fresh.select("source_flight_id").drop_nulls().unique().collect(engine="streaming").to_series()
     if ids.is_empty():
-        return []
+        return set()
     same = scan([*stored.values()]).filter(pl.col("source_flight_id").is_in(ids.implode()))
-    return same.select(_DAY).unique().collect(engine="streaming")["day"].to_list()
+    return set(same.select(_DAY).unique().collect(engine="streaming")["day"])
 
 
 def _merge_shards(
@@ -82,40 +81,62 @@ def _merge_shards(
 
     old = rows_of(days).collect()
     touched = pl.col("flight_id").is_in(_flights_touched(old, fresh).implode())
+    taken = old.filter(touched)
     # A long flight may run on into further days.
-    further = days
-    while further := {day + timedelta(step) for day in further for step in (-1, 1)} - days:
-        further = set(rows_of(further).filter(touched).select(_DAY).unique().collect()["day"])
-        old, days = pl.concat([old, rows_of(further).collect()]), days | further
+    while further := _days_in_reach(taken.lazy()) - days:
+        more = rows_of(further).collect()
+        old, taken, days = pl.concat([old, more]), pl.concat([taken, more.filter(touched)]), days | further
 
-    flights, account = join_flights(fresh, old.filter(touched), selection)
+    flights, account = join_flights(fresh, taken, selection)
     del fresh
-    new = pl.concat([old.filter(~touched), flights.select(old.columns)])
-    before, after = _by_file(old), _by_file(new.sort("shard", "flight_id", maintain_order=True))
-    nothing = old.clear().drop("shown")
+    before, after = _by_file(taken), _by_file(flights.select(old.columns))
+    del flights, taken
     parts = {}
     for day, shown in before | after:
-        rows = after.get((day, shown), nothing)
-        if not rows.equals(before.get((day, shown), nothing)):
-            parts[day, shown] = scratch / f"{day}-{shown}-{shards[0]}.part"
-            with atomic(parts[day, shown]) as path:
-                rows.write_parquet(path, row_group_size=ROW_GROUP)
+        rows = after.get((day, shown), old.clear())
+        if (day, shown) in before and rows.equals(before[day, shown]):
+            continue
+        others = old.filter(~touched, day == _DAY, pl.col("shown") == shown)
+        rows = _in_file_order(pl.concat([others, rows])) if others.height else rows
+        parts[day, shown] = scratch / f"{day}-{shown}-{shards[0]}.part"
+        with atomic(parts[day, shown]) as path:
+            rows.drop("shown").write_parquet(path, compression_level=1, row_group_size=ROW_GROUP)
     return parts, account
 
 
+def _days_in_reach(fixes: pl.LazyFrame) -> set[date]:
+    """The days of these fixes, and those that a flight could go on to after its longest gap."""
+    spans = fixes.group_by(_DAY).agg(first=_TIME.min() - _REACH, last=_TIME.max() + _REACH)
+    return {day for row in spans.cast(pl.Date).collect(engine="streaming").iter_rows() for day in row}
+
+
 def _flights_touched(old: pl.DataFrame, fresh: pl.DataFrame) -> pl.Series:
+    if old.is_empty():
+        return old["flight_id"]
     spans = fresh.group_by(AIRCRAFT).agg(since=_TIME.min() - _REACH, until=_TIME.max() + _REACH)
-    flights = old.group_by("flight_id").agg(
-        AIRCRAFT.first(), pl.col("source_flight_id").first(), first=_TIME.min(), last=_TIME.max()
+    flights = (
+        old.with_columns(AIRCRAFT)
+        .group_by("flight_id")
+        .agg(pl.col("aircraft", "source_flight_id").first(), first=_TIME.min(), last=_TIME.max())
     )
     overlap = (pl.col("first") <= pl.col("until")) & (pl.col("last") >= pl.col("since"))
     numbered = pl.col("source_flight_id").is_not_null()
     return flights.join(spans, on="aircraft").filter(overlap | numbered)["flight_id"]
 
 
+def _in_file_order(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort("shard", "flight_id", maintain_order=True)
+
+
 def _by_file(rows: pl.DataFrame) -> dict[DayFile, pl.DataFrame]:
-    groups = rows.with_columns(_DAY).partition_by("day", "shown", as_dict=True, include_key=False)
-    return {(day, shown): group for (day, shown), group in groups.items()}
+    """Sorts once and slices, so that the rows are copied only once."""
+    rows = rows.sort(_DAY, "shown", "shard", "flight_id", maintain_order=True)
+    files = rows.select(_DAY, "shown").group_by("day", "shown", maintain_order=True).len()
+    ends = files["len"].cum_sum()
+    return {
+        (day, shown): rows[end - count : end]
+        for (day, shown, count), end in zip(files.iter_rows(), ends, strict=True)
+    }
 
 
 def _assemble(parts: dict[Shards, Path], ranges: list[Shards], old: Path | None) -> Path:
@@ -127,5 +148,5 @@ def _assemble(parts: dict[Shards, Path], ranges: list[Shards], old: Path | None)
         scan([parts[shards]]) if shards in parts else scan([old] if old else [], shards) for shards in ranges
     ]
     with atomic(first.with_suffix(".day")) as path:
-        pl.concat(rows, parallel=False).sink_parquet(path, row_group_size=ROW_GROUP)
+        pl.concat(rows, parallel=False).sink_parquet(path, compression_level=1, row_group_size=ROW_GROUP)
     return first.with_suffix(".day")

@@ -1,9 +1,10 @@
 """Fixes waiting on disk to be joined into flights.
 
-Each aircraft belongs to one of 256 shards. Files are sorted by shard, so a range of shards can be read
+Each aircraft belongs to one of 4,096 shards. Files are sorted by shard, so a range of shards can be read
 from all of them and joined by itself: that bounds memory, and is how workers share the job.
 """
 
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,8 +19,8 @@ from foretrack.ingest.account import Account
 from foretrack.ingest.filters import Filters
 from foretrack.tracks.schema import COLUMNS, IDENTIFIERS
 
-SHARDS = 256
-ROWS_AT_ONCE = 500_000
+SHARDS = 4096
+ROWS_AT_ONCE = 200_000
 ROW_GROUP = 65_536
 
 INFERRED = dict.fromkeys(("inferred_origin", "inferred_destination", "registration_country"), pl.String())
@@ -27,10 +28,12 @@ BOOKKEEPING = {
     "source_flight_id": pl.String(),
     "polled": pl.Boolean(),
     "at_filter_edge": pl.Boolean(),
-    "shard": pl.UInt8(),
+    "shard": pl.UInt16(),
 }
 SCHEMA = pl.Schema(COLUMNS | INFERRED | BOOKKEEPING)
 AIRCRAFT = pl.coalesce("source_flight_id", *IDENTIFIERS[1:]).fill_null("").alias("aircraft")
+
+_ADDRESS = re.compile(r"~?[0-9a-f]{6}")
 
 Shards = tuple[int, int]
 
@@ -59,18 +62,14 @@ def as_fixes(tracks: pl.DataFrame, filters: Filters, account: Account, polled: b
     )
     aircraft = tracks.select(AIRCRAFT).to_series()
     names = aircraft.unique()
-    shards = pl.Series([_shard(name) for name in names], dtype=pl.UInt8)
-    return tracks.with_columns(shard=aircraft.replace_strict(names, shards, return_dtype=pl.UInt8))
+    shards = pl.Series([_shard(name) for name in names], dtype=pl.UInt16)
+    return tracks.with_columns(shard=aircraft.replace_strict(names, shards, return_dtype=pl.UInt16))
 
 
 def _shard(aircraft: str) -> int:
-    """An address goes by its last two digits, as in readsb's folders, so an archive arrives sorted."""
-    if (
-        len(aircraft) in (6, 7)
-        and not aircraft.lstrip("~").strip("0123456789abcdef")
-        and "~" not in aircraft[-2:]
-    ):
-        return int(aircraft[-2:], 16)
+    """An address goes first by its last two digits, like readsb's folders, so archives arrive in order."""
+    if _ADDRESS.fullmatch(aircraft):
+        return int(aircraft[-2:] + aircraft[-3], 16)
     return zlib.crc32(aircraft.encode()) % SHARDS
 
 
@@ -78,7 +77,7 @@ def write_piece(fixes: pl.DataFrame, path: Path) -> Piece:
     if not fixes["shard"].is_sorted():
         fixes = fixes.sort("shard", maintain_order=True)
     with atomic(path) as partial:
-        fixes.write_parquet(partial, compression="lz4", row_group_size=ROW_GROUP // 4)
+        fixes.write_parquet(partial, compression="lz4", row_group_size=ROW_GROUP // 2)
     return Piece(path, np.bincount(fixes["shard"].to_numpy(), minlength=SHARDS))
 
 

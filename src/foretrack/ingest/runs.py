@@ -202,7 +202,8 @@ def _find(sources: list[Out], out: Path) -> tuple[list[File], list[tuple[Path, .
         }
         paths = [path for path in paths if path.parent not in inside]
     stems = Counter(map(stem, paths))
-    files, archives = [], {}
+    files: list[File] = []
+    archives: dict[tuple[Path, ...], None] = {}
     for path in paths:
         is_packed_tar = path.name.lower().endswith((".tar.gz", ".tgz"))
         if not TRACE_NAME.fullmatch(path.name) and (is_packed_tar or is_archive(path, head(path))):

@@ -15,11 +15,10 @@ from foretrack.ingest.pieces import Piece, as_fixes, write_piece
 from foretrack.ingest.sieve import sift
 from foretrack.readers import Reading, ReadOptions, Source, read_file, read_tracks
 from foretrack.readers.archives import Batch, sound_traces
-from foretrack.readers.conforming import conform
 from foretrack.readers.content import UnrelatedFileError
 from foretrack.readers.details import with_details
 from foretrack.readers.reading import combine
-from foretrack.readers.traces import LARGEST_TRACE, in_groups, trace_table
+from foretrack.readers.traces import LARGEST_TRACE, as_reading, in_groups, trace_table
 
 TRACE_NAME = re.compile(r"trace_(full|recent)_.*\.json(\.gz)?")
 
@@ -92,7 +91,7 @@ def _read_traces(
 ) -> Reading:
     dropped = Counter[str]()
     traces = sound_traces(sift(files, filters, whole_days, dropped), staged.damaged)
-    reading = conform(pl.concat(trace_table(group) for group in in_groups(traces)))
+    reading = as_reading(pl.concat(trace_table(group) for group in in_groups(traces)))
     if whole_days:
         reading = reading.with_tracks(filters.calling_at_airports(reading.tracks, dropped))
     staged.account.include(Account(read=dropped.total(), dropped=dropped))

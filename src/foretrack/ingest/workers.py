@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -15,9 +16,10 @@ from foretrack.errors import ForetrackError, InputError
 
 Result = TypeVar("Result")
 
-# One process reads an archive and hands it out, and cannot feed many more than this.
-MOST_LOCAL_WORKERS = 8
+# By default. More would take a run past 2 GB of memory.
+MOST_LOCAL_WORKERS = 4
 _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
 
 
 class Workers:
@@ -69,8 +71,10 @@ class Workers:
         import loky
 
         self._count = self._count or min(loky.cpu_count(), MOST_LOCAL_WORKERS)
+        # Idle workers come and go by design.
+        warnings.filterwarnings("ignore", "A worker (stopped|was restarted)", module="loky")
         # The timeout ends workers whose parent was killed.
-        pool: Executor = loky.ProcessPoolExecutor(self._count, timeout=20, env=_ONE_THREAD)
+        pool: Executor = loky.ProcessPoolExecutor(self._count, timeout=20, env=_ONE_THREAD | _NO_LEAK_CHECK)
         self._executor = self._open.enter_context(pool)
         return pool
 
@@ -79,7 +83,8 @@ class Workers:
         from distributed import Client, KilledWorker
 
         try:
-            client = self._open.enter_context(Client(address, timeout=10, set_as_default=False))
+            client = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+            self._open.enter_context(client)
             client.wait_for_workers(1, timeout=60)
         except (OSError, ValueError) as error:
             self._open.close()

@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 Batch = list[tuple[str, bytes]]
 
-BATCH_BYTES = 48 * 2**20
+BATCH_BYTES = 32 * 2**20
 FOLDERS_IN_A_DAY = 256
 _BATCH_FILES = 10_000
 _DAMAGE = (

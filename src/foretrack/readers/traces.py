@@ -3,7 +3,8 @@
 - ``is_trace(head)`` recognises one by its first few kilobytes, once gunzipped.
 - ``read_traces([(name, content), ...])`` reads one or many into one track table. Pass all the files at
   once, lazily if they are many: a table for each small file would cost more than parsing it.
-- ``parse_trace`` and ``trace_table`` are its two halves, for callers that choose among traces in between.
+- ``as_reading(table)`` drops and counts any rows without a true position.
+- ``parse_trace`` and ``trace_table`` are the two halves of ``read_traces``, for callers that skip damage.
 """
 
 import codecs
@@ -15,12 +16,14 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 import polars as pl
-from isal import isal_zlib
+from isal import igzip_lib, isal_zlib
 
 from foretrack.arrays import Array, latest, previous
 from foretrack.errors import InputError
+from foretrack.readers.conforming import conform
+from foretrack.readers.reading import Reading
 from foretrack.tracks.legs import LONGEST_GAP_S
-from foretrack.tracks.schema import TIME
+from foretrack.tracks.schema import TIME, numbers
 
 # A day of one fix a second takes about 15 MB.
 LARGEST_TRACE = 32 * 2**20
@@ -38,7 +41,7 @@ class _Detail(msgspec.Struct, gc=False):
 
 
 class _Point(msgspec.Struct, array_like=True, gc=False):
-    offset: Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+    offset: Annotated[float, msgspec.Meta(ge=-1e7, le=1e7)]
     latitude: float | None
     longitude: float | None
     altitude: float | Literal["ground"] | None
@@ -51,7 +54,7 @@ class _Point(msgspec.Struct, array_like=True, gc=False):
 
 class Trace(msgspec.Struct, gc=False, rename={"points": "trace", "registration": "r", "typecode": "t"}):
     icao: Annotated[str, msgspec.Meta(min_length=1, max_length=16)]
-    timestamp: Annotated[float, msgspec.Meta(ge=0, le=1e10)]
+    timestamp: Annotated[float, msgspec.Meta(ge=1e8, le=4e9)]
     points: list[_Point]
     registration: str | None = None
     typecode: str | None = None
@@ -68,6 +71,12 @@ def read_traces(files: Iterable[tuple[str, bytes]]) -> pl.DataFrame:
     """One track table from each file's name and content. A damaged file raises ``InputError``."""
     traces = (parse_trace(name, content) for name, content in files)
     return pl.concat(trace_table(group) for group in in_groups(traces))
+
+
+def as_reading(tracks: pl.DataFrame) -> Reading:
+    """In place of ``conform``, which takes longer than reading a trace: only positions can still be wrong."""
+    is_placed = (np.abs(numbers(tracks, "latitude")) <= 90) & (np.abs(numbers(tracks, "longitude")) <= 180)
+    return Reading(tracks) if is_placed.all() else conform(tracks)
 
 
 def in_groups(traces: Iterable[Trace]) -> Iterator[list[Trace]]:
@@ -103,7 +112,7 @@ def unpacked(content: bytes) -> bytes:
     if not content.startswith(GZIP_MARK):
         return content
     inflater = isal_zlib.decompressobj(31)
-    with suppress(isal_zlib.error):
+    with suppress(igzip_lib.IsalError):
         plain = inflater.decompress(content, size + 1)
         if inflater.eof:
             return plain
@@ -113,7 +122,7 @@ def unpacked(content: bytes) -> bytes:
 def trace_table(traces: Sequence[Trace]) -> pl.DataFrame:
     """The track table. On the ground, altitude is null."""
     points = [point for trace in traces for point in trace.points]
-    owner = np.repeat(np.arange(len(traces)), [len(trace.points) for trace in traces])
+    owner = np.repeat(np.arange(len(traces), dtype=np.uint32), [len(trace.points) for trace in traces])
     base_ms = np.rint(_numbers([trace.timestamp for trace in traces]) * 1000)
     ms = (base_ms[owner] + np.rint(_numbers([point.offset for point in points]) * 1000)).astype(np.int64)
     flags = pl.Series([point.flags for point in points], dtype=pl.Int64).to_numpy()
@@ -121,34 +130,29 @@ def trace_table(traces: Sequence[Trace]) -> pl.DataFrame:
     # JSON has no infinity, so it can stand for the ground.
     altitude = _numbers([np.inf if point.altitude == "ground" else point.altitude for point in points])
     grounded = np.isinf(altitude)
-    about = pl.DataFrame(
-        {
-            "icao24": [trace.icao.lower() for trace in traces],
-            "typecode": [trace.typecode or None for trace in traces],
-            "registration": [trace.registration or None for trace in traces],
-        },
-        schema=dict.fromkeys(("icao24", "typecode", "registration"), pl.String),
-    )[owner]
+
+    def of_aircraft(texts: list[str | None]) -> pl.Series:
+        return pl.Series(texts, dtype=pl.String)[owner]
+
     details = _details(points, new_leg)
-    return pl.DataFrame(
-        {
-            "timestamp": pl.Series(ms * 1000).cast(TIME),
-            "latitude": _floats([point.latitude for point in points]),
-            "longitude": _floats([point.longitude for point in points]),
-            "altitude": pl.Series(np.where(grounded, np.nan, altitude), nan_to_null=True),
-            "groundspeed": _floats([point.groundspeed for point in points]),
-            "track": _floats([point.track for point in points]),
-            "vertical_rate": _floats([point.vertical_rate for point in points]),
-            "onground": pl.Series(grounded).scatter(np.flatnonzero(np.isnan(altitude)), None),
-            "squawk": details["squawk"],
-            "icao24": about["icao24"],
-            "callsign": details["callsign"],
-            "typecode": about["typecode"],
-            "registration": about["registration"],
-            "selected_altitude": details["selected_altitude"],
-            "selected_heading": details["selected_heading"],
-        }
-    )
+    columns = {
+        "timestamp": pl.Series(ms * 1000).cast(TIME),
+        "latitude": _floats([point.latitude for point in points]),
+        "longitude": _floats([point.longitude for point in points]),
+        "altitude": pl.Series(np.where(grounded, np.nan, altitude), nan_to_null=True),
+        "groundspeed": _floats([point.groundspeed for point in points]),
+        "track": _floats([point.track for point in points]),
+        "vertical_rate": _floats([point.vertical_rate for point in points]),
+        "onground": pl.Series(grounded).scatter(np.flatnonzero(np.isnan(altitude)), None),
+        "squawk": details["squawk"],
+        "icao24": of_aircraft([trace.icao.lower() for trace in traces]),
+        "callsign": details["callsign"],
+        "typecode": of_aircraft([_tidy(trace.typecode) for trace in traces]),
+        "registration": of_aircraft([_tidy(trace.registration) for trace in traces]),
+        "selected_altitude": details["selected_altitude"],
+        "selected_heading": details["selected_heading"],
+    }
+    return pl.DataFrame([values.rename(name) for name, values in columns.items()])
 
 
 def _details(points: list[_Point], new_leg: Array) -> dict[str, pl.Series]:
@@ -156,28 +160,36 @@ def _details(points: list[_Point], new_leg: Array) -> dict[str, pl.Series]:
     rows = np.array([row for row, point in enumerate(points) if point.detail is not None], np.int64)
     details = [point.detail for point in points if point.detail is not None]
 
-    def carried(values: pl.Series, given: Array) -> pl.Series:
-        # Index 0 is a null, which each leg starts with.
-        index, marked = np.zeros(len(points), np.uint32), new_leg.copy()
-        index[rows[given]], marked[rows[given]] = np.arange(1, len(rows) + 1)[given], True
-        return values.gather(index[latest(marked)])
+    def latest_of(given: Array) -> Array:
+        """For each point, the number from 1 of the latest of these details in its leg, or 0."""
+        number, marked = np.zeros(len(points), np.uint32), new_leg.copy()
+        number[rows[given]], marked[rows[given]] = given + 1, True
+        return number.take(latest(marked))
 
     def identity(texts: list[str | None]) -> pl.Series:
-        values = pl.Series([None, *texts], dtype=pl.String)
-        return carried(values, values.is_not_null().to_numpy()[1:])
+        tidy = {text: _tidy(text) for text in set(texts)}
+        values = [None, *map(tidy.get, texts)]
+        given = np.flatnonzero(np.fromiter(map(bool, values), bool)) - 1
+        return pl.Series(values, dtype=pl.String)[latest_of(given)]
 
-    def setting(numbers: list[float | None]) -> pl.Series:
-        # A detail object is the whole state, so a setting that it lacks has expired.
-        return carried(_floats([None, *numbers]), np.ones(len(rows), bool))
+    # A detail object is the whole state, so a setting that it lacks has expired.
+    newest = latest_of(np.arange(len(rows)))
+
+    def setting(values: list[float | None]) -> pl.Series:
+        return _floats([None, *values])[newest]
 
     return {
-        "callsign": identity([(detail.flight and detail.flight.strip(" @")) or None for detail in details]),
-        "squawk": identity([detail.squawk or None for detail in details]),
+        "callsign": identity([detail.flight for detail in details]),
+        "squawk": identity([detail.squawk for detail in details]),
         "selected_altitude": setting(
             [d.nav_altitude_fms if d.nav_altitude_mcp is None else d.nav_altitude_mcp for d in details]
         ),
         "selected_heading": setting([detail.nav_heading for detail in details]),
     }
+
+
+def _tidy(text: str | None) -> str | None:
+    return (text and text.strip(" @\0").upper()) or None
 
 
 def _floats(values: Sequence[object]) -> pl.Series:
