@@ -74,7 +74,7 @@ def test_no_row_depends_on_a_later_one(points, count):
 def test_saved_copies_read_alike():
     plain = trace(POINTS)
     pretty = json.dumps(json.loads(plain), indent=2, sort_keys=True).replace("\n", "\r\n").encode()
-    for copy in (gzip.compress(plain), b"\xef\xbb\xbf" + plain, pretty):
+    for copy in (gzip.compress(plain), b"\xef\xbb\xbf" + plain, pretty, plain.replace(b"12.5", b'"12.5"')):
         assert read(copy).equals(read(plain))
     assert is_trace(pretty)
     assert not is_trace(b'{"now": 1, "aircraft": []}')

@@ -83,7 +83,7 @@ class Workers:
         from distributed import Client, KilledWorker
 
         try:
-            client = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+            client: Any = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
             self._open.enter_context(client)
             client.wait_for_workers(1, timeout=60)
         except (OSError, ValueError) as error:

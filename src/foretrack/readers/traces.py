@@ -30,25 +30,27 @@ LARGEST_TRACE = 32 * 2**20
 GZIP_MARK = b"\x1f\x8b"
 _POINTS_AT_ONCE = 100_000
 _NEW_LEG = 2
+# Numbers may come as text, and the bounds keep "nan" and "inf" out.
+_Number = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class _Detail(msgspec.Struct, gc=False):
     flight: str | None = None
     squawk: str | None = None
-    nav_altitude_mcp: float | None = None
-    nav_altitude_fms: float | None = None
-    nav_heading: float | None = None
+    nav_altitude_mcp: _Number | None = None
+    nav_altitude_fms: _Number | None = None
+    nav_heading: _Number | None = None
 
 
 class _Point(msgspec.Struct, array_like=True, gc=False):
     offset: Annotated[float, msgspec.Meta(ge=-1e7, le=1e7)]
-    latitude: float | None
-    longitude: float | None
-    altitude: float | Literal["ground"] | None
-    groundspeed: float | None
-    track: float | None
+    latitude: _Number | None
+    longitude: _Number | None
+    altitude: _Number | Literal["ground"] | None
+    groundspeed: _Number | None
+    track: _Number | None
     flags: Annotated[int, msgspec.Meta(ge=0, le=2**31)]
-    vertical_rate: float | None = None
+    vertical_rate: _Number | None = None
     detail: _Detail | None = None
 
 
@@ -60,7 +62,7 @@ class Trace(msgspec.Struct, gc=False, rename={"points": "trace", "registration":
     typecode: str | None = None
 
 
-_DECODER = msgspec.json.Decoder(Trace)
+_DECODER = msgspec.json.Decoder(Trace, strict=False)
 
 
 def is_trace(head: bytes) -> bool:
@@ -127,7 +129,7 @@ def trace_table(traces: Sequence[Trace]) -> pl.DataFrame:
     ms = (base_ms[owner] + np.rint(_numbers([point.offset for point in points]) * 1000)).astype(np.int64)
     flags = pl.Series([point.flags for point in points], dtype=pl.Int64).to_numpy()
     new_leg = (owner != previous(owner)) | (flags & _NEW_LEG > 0) | (ms - previous(ms) > LONGEST_GAP_S * 1000)
-    # JSON has no infinity, so it can stand for the ground.
+    # No true altitude is infinite, so that can stand for the ground.
     altitude = _numbers([np.inf if point.altitude == "ground" else point.altitude for point in points])
     grounded = np.isinf(altitude)
 
