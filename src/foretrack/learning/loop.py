@@ -37,6 +37,7 @@ class Schedule:
 
     The learning rate falls to zero at whichever of the first two comes first. A run that stays within half
     of its budget never reads the clock for this, so it repeats exactly from its ``seed``.
+    With ``plateau``, the rate does not fall with time, but halves after that many checks in a row without gain.
     """
 
     steps: int
@@ -46,6 +47,7 @@ class Schedule:
     checks: int = 20
     patience: int = 6
     seed: int = 0
+    plateau: int | None = None
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,12 @@ def fit(
     optimisers = _optimisers(network, schedule)
     checks = [Check(0, 0, 0, math.nan, *_held_out_loss(average, held_out))]
     best, best_weights = 0, copy.deepcopy(average.state_dict())
-    step, done, recent = 0, 0.0, []
+    step, done, recent, plateau_share = 0, 0.0, [], 1.0
     while done < 1 and len(checks) - best <= schedule.patience:
         step += 1
         for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = schedule.learning_rate * min(
-                step / min(200, schedule.steps / 10), 2 * (1 - done), 1
+                step / min(200, schedule.steps / 10), plateau_share if schedule.plateau else 2 * (1 - done), 1
             )
         inputs, labels = map(_tensors, draw(rng))
         loss = torch.stack(list(network.losses(network(inputs), labels).values())).sum()
@@ -119,6 +121,8 @@ def fit(
             report(checks[-1])
             if checks[-1].held_out_loss < checks[best].held_out_loss:
                 best, best_weights = len(checks) - 1, copy.deepcopy(average.state_dict())
+            elif schedule.plateau and (len(checks) - 1 - best) % schedule.plateau == 0:
+                plateau_share /= 2
     network.load_state_dict(best_weights)
     network.cpu().eval()
     return checks

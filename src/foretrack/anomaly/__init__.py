@@ -1,0 +1,1 @@
+"""Flagging flights that depart from the pattern, and saying how."""
