@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 
 from foretrack.errors import InputError
-from foretrack.readers import read, read_tracks
+from foretrack.readers import ReadOptions, read, read_tracks
 from foretrack.readers.mode_s import split_beast
 from foretrack.readers.snapshots import decode_aircraft, decode_states
 from foretrack.tracks.schema import COLUMNS, IDENTIFIERS
@@ -289,7 +289,9 @@ def test_a_gps_counter_is_told_from_a_free_running_one(saved):
 def test_frames_after_a_counter_restart_are_counted_and_not_misdated(saved):
     before = [(10**10 + step * 6_000_000, frame) for step, frame in enumerate([IDENTITY, EVEN, ODD])]
     path = saved(beast(*before, (5, EVEN), (6_000_005, ODD), (10**11, EVEN)))
-    assert read(path, **RECORDING)["timestamp"].to_list() == [at(1)]
+    reading = read_tracks(path, options=ReadOptions(**RECORDING))
+    assert reading.tracks["timestamp"].to_list() == [at(1)]
+    assert reading.dropped["frames after the receiver's counter restarted"] == 3
 
 
 def test_asterix_times_run_over_midnight(saved):
@@ -335,9 +337,18 @@ def test_xml_entities_are_refused(saved, tmp_path, entity):
         json.dumps([{f"key{number}": 1} for number in range(50_000)]).encode(),
         b"a,b\n" + b"x" * 1_000_000,
         b"a," * 100_000,
+        b"a," * 1900 + b"\n1" * 500_000,
         pcap(b"", NOW)[:24] + struct.pack("<4I", 0, 0, 2**32 - 1, 0),
     ],
-    ids=["deep JSON", "deep XML", "a key a record", "long field", "many columns", "huge packet"],
+    ids=[
+        "deep JSON",
+        "deep XML",
+        "a key a record",
+        "long field",
+        "many columns",
+        "short lines",
+        "huge packet",
+    ],
 )
 def test_absurd_shapes_are_refused(saved, content):
     with pytest.raises(InputError):

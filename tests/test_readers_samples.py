@@ -5,6 +5,7 @@ import gzip
 import json
 import math
 import re
+import tarfile
 from datetime import UTC, datetime
 
 import polars as pl
@@ -161,6 +162,28 @@ def test_beast_agrees_with_another_programs_decoding(samples):
         assert (ours[name] - theirs[name]).abs().max() <= tolerance
     assert ((ours["track"] - theirs["track"] + 180) % 360 - 180).abs().max() < 2
     assert ours["callsign"].equals(theirs["callsign"])
+
+
+def test_a_long_capture_is_decoded_in_parts_that_join(samples, monkeypatch):
+    whole = read(samples / "beast/capture.beast", recorded_at=BEAST_BEGAN)
+    monkeypatch.setattr("foretrack.readers.mode_s._FRAMES_AT_ONCE", 700)
+    monkeypatch.setattr("foretrack.readers.mode_s._OVERLAP", 500)
+    parts = read(samples / "beast/capture.beast", recorded_at=BEAST_BEGAN)
+    # An aircraft that was silent through the whole overlap needs a new pair of frames.
+    assert parts.height >= whole.height - 1
+    assert_frame_equal(
+        parts, whole.join(parts, on=["icao24", "timestamp"], how="semi", maintain_order="left")
+    )
+
+
+def test_the_parts_of_an_archive_are_read_once(samples, tmp_path):
+    with tarfile.open(tmp_path / ".whole", "w") as tar:
+        tar.add(samples / "readsb/traces", "traces")
+    content = (tmp_path / ".whole").read_bytes()
+    (tmp_path / "day.tar.aa").write_bytes(content[:50_000])
+    (tmp_path / "day.tar.ab").write_bytes(content[50_000:])
+    for source in (tmp_path, tmp_path / "day.tar.ab"):
+        assert_frame_equal(read(source), read(samples / "readsb/traces"))
 
 
 def test_avr_gives_the_positions_of_the_beast_capture(samples):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -135,13 +136,15 @@ def test_spellings_of_one_time(spelling):
     st.datetimes(*map(datetime.fromisoformat, ["1975-01-01", "2068-01-01"])),
     st.sampled_from(["%d/%m/%Y", "%d %b %y", "%Y-%m-%d"]),
 )
-def test_any_written_time_reads_back(time, date_format):
-    text = pl.Series([time.strftime(f"{date_format} %H:%M:%S.%f")])
-    assert parse_times(text, ReadOptions(date_order="dmy"))[0] == time.replace(tzinfo=UTC)
+def test_any_written_time_reads_back(instant, date_format):
+    text = pl.Series([instant.strftime(f"{date_format} %H:%M:%S.%f")])
+    assert parse_times(text, ReadOptions(date_order="dmy"))[0] == instant.replace(tzinfo=UTC)
 
 
-def test_a_time_without_a_zone_is_utc_and_not_the_machines(saved, monkeypatch):
+def test_a_time_without_a_zone_is_utc_and_not_the_machines(saved, monkeypatch, request):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
+    time.tzset()
+    request.addfinalizer(lambda: (monkeypatch.undo(), time.tzset()))
     path = saved(CSV.replace("Z", ""))
     assert read(path)["timestamp"][0] == NOON
     assert read(path, timezone="Europe/Oslo")["timestamp"][0] == NOON - timedelta(hours=1)
@@ -247,6 +250,15 @@ def test_two_aircraft_with_one_callsign_stay_apart():
         TRACKS.drop("flight_id").with_columns(callsign=pl.lit("X"), icao24=pl.Series(["aaaaaa", "bbbbbb"]))
     )
     assert clean(tracks).tracks["flight_id"].n_unique() == 2
+
+
+def test_reading_keeps_odd_fixes_for_cleaning_to_judge(saved):
+    """A crossing of 180°, a touchdown below zero on a high-pressure day, and one bad CPR decode."""
+    fixes = [(179.99, 100), (-180.0, 0), (150.0, -100), (-179.98, -300)]
+    rows = "".join(f"A,{1671647400 + 10 * at},0,{east},{feet}\n" for at, (east, feet) in enumerate(fixes))
+    tracks = read(saved(f"{HEADER}\n{rows}"))
+    assert tracks.select("longitude", "altitude").rows() == fixes
+    assert clean(tracks).tracks.select("longitude", "altitude").rows() == fixes[:2] + fixes[3:]
 
 
 def test_a_column_named_id_counts_unless_it_numbers_the_rows(caplog):

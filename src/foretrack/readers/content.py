@@ -31,12 +31,12 @@ def gunzip(data: bytes, most: int = LARGEST_BYTES) -> bytes:
         return data
     packed, unpacked = io.BytesIO(data), io.BytesIO()
     try:
-        with igzip.IGzipFile(fileobj=packed) as stream:
+        with igzip.IGzipFile(fileobj=packed) as stream:  # type: ignore[no-untyped-call]
             while unpacked.write(stream.read(_CHUNK_BYTES)):
                 limit = min(most, max(ANY_EXPANSION_BYTES, LARGEST_EXPANSION * packed.tell()))
                 if unpacked.tell() > limit:
                     raise InputError(f"expands to over {limit >> 20:,} MiB, past the limit for its size")
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error):
+    except (EOFError, OSError, isal_zlib.error):  # type: ignore[misc]
         raise InputError("the gzip data is cut short or damaged") from None
     return unpacked.getvalue()
 

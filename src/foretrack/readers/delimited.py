@@ -18,6 +18,7 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
 MOST_COLUMNS = 2000
 _HEAD_BYTES = 2**17
+_MOST_MISSING_CELLS = 10_000_000
 _SURPLUS = "surplus fields"
 
 
@@ -35,12 +36,11 @@ def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
         raise InputError(f"has over {MOST_COLUMNS:,} columns")
     if at + 1 < len(rows) and (with_units := _with_units(header, rows[at + 1])):
         header, at = with_units, at + 1
-    body = data[sum(len(line) + 1 for line in lines[: at + 1]) :]
-    last_line = body[body.rfind(b"\n") + 1 :]
+    last_line = data[max(data.rfind(b"\n") + 1, sum(len(line) + 1 for line in lines[: at + 1])) :]
     if last_line.strip() and len(_cells(last_line[:_HEAD_BYTES], separator)) < len(header):
         log.warning("%s: the last line is incomplete, and was left out", where)
-        body = body[: -len(last_line)]
-    table = split_fields(body, separator, len(header))
+        data = data[: -len(last_line)]
+    table = split_fields(data, separator, len(header), skip_lines=at + 1)
     # Flightradar24's granular export is alone in adding unnamed fields on purpose.
     overlong = table[_SURPLUS].is_not_null().arg_true()
     if len(overlong) and "no_position" not in header:
@@ -51,9 +51,9 @@ def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
         )
     table = table.drop(_SURPLUS).filter(pl.any_horizontal(pl.all().is_not_null()))
     table.columns = distinct_names(header)
-    if separator != "," or b'"' in body:
+    if separator != "," or b'"' in data:
         table = with_plain_numbers(table)
-    if b"'" in body:
+    if b"'" in data:
         table = table.with_columns(pl.all().str.replace(r"^'([=+\-@\t\r])", "${1}"))
     # Files that were joined end to end repeat their header.
     return table.filter(
@@ -75,22 +75,30 @@ def distinct_names(names: list[str]) -> list[str]:
     return list(distinct)
 
 
-def split_fields(body: bytes, separator: str, width: int) -> pl.DataFrame:
+def split_fields(data: bytes, separator: str, width: int, skip_lines: int = 0) -> pl.DataFrame:
     """The fields of each line as text, and in a last column the first that is past the width."""
     names = [*map(str, range(width)), _SURPLUS]
-    if f'{separator} "'.encode() in body[:_HEAD_BYTES]:
-        body = body.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+    # Each cell takes memory, even where a short line leaves it out.
+    if data.count(b"\n") * width > len(data) + _MOST_MISSING_CELLS:
+        raise InputError(f"most of its lines have far fewer than the {width:,} fields that they should")
+    if f'{separator} "'.encode() in data[:_HEAD_BYTES]:
+        data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
     try:
         table = pl.read_csv(
-            separator.join(names).encode() + b"\n" + body,
+            data,
+            has_header=False,
+            skip_lines=skip_lines,
+            schema=dict.fromkeys(names, pl.String),
+            missing_columns="insert",
+            extra_columns="ignore",
+            raise_if_empty=False,
             separator=separator,
-            infer_schema=False,
             truncate_ragged_lines=True,
             encoding="utf8-lossy",
         )
     except pl.exceptions.ComputeError:
         raise InputError("a quotation mark is not closed, or stands inside a value") from None
-    if b" " in body or b'""' in body:
+    if b" " in data or b'"' in data:
         table = table.with_columns(pl.all().str.strip_chars(" ").replace("", None))
     return table
 

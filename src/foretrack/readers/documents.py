@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
+import msgspec
 import orjson
 import polars as pl
 
@@ -82,6 +84,24 @@ def _is_not_single(value: Any) -> bool:
 
 def from_records(records: Sequence[Mapping[Any, Any]], keys: Iterable[Any]) -> pl.DataFrame:
     return pl.DataFrame([to_series(str(key), [record.get(key) for record in records]) for key in keys])
+
+
+def uniform_records(data: bytes) -> pl.DataFrame | None:
+    """A list of flat records with no keys but the first one's, at twice the speed of ``parse_json``."""
+    first = re.match(rb"\s*\[\s*(\{[^{}\[\]]{1,10000}\})", data)
+    if not first:
+        return None
+    try:
+        keys = {f"field{at}": key for at, key in enumerate(orjson.loads(first[1]))}
+        fields: list[Any] = [(field, int | float | str | bool | None, None) for field in keys]
+        record: Any = msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
+        records = msgspec.json.decode(data, type=list[record])
+    except (ValueError, msgspec.DecodeError):
+        return None
+    _check_shape(len(keys), len(records), len(data))
+    return pl.DataFrame(
+        [to_series(key, list(map(attrgetter(field), records))) for field, key in keys.items()]
+    )
 
 
 def to_table(document: Any) -> pl.DataFrame:

@@ -8,12 +8,14 @@ from typing import Any
 from foretrack.readers import archives, asterix, flights, mode_s, sbs, snapshots, traces
 from foretrack.readers.conforming import conform
 from foretrack.readers.content import HEAD_BYTES, UnrelatedFileError, head, load, naming
-from foretrack.readers.documents import is_json, objects, parse_json, to_table
+from foretrack.readers.documents import is_json, objects, parse_json, to_table, uniform_records
 from foretrack.readers.layouts import from_table
 from foretrack.readers.messages import merge_messages
 from foretrack.readers.options import DEFAULTS, ReadOptions
 from foretrack.readers.reading import Reading, combine
 from foretrack.readers.tables import PARQUET, is_parquet, parse_table, read_parquet, with_plain_headers
+
+_NOT_A_TABLE = re.compile(rb'"(hex|frame|states|now)"')
 
 
 def read_file(path: Path, options: ReadOptions = DEFAULTS, name: str | None = None) -> Reading:
@@ -39,6 +41,9 @@ def decode(data: bytes, options: ReadOptions, name: str, where: str) -> Reading:
     if is_json(start):
         if traces.is_trace(start):
             return conform(traces.read_traces([(where, data)]))
+        table = uniform_records(data) if not _NOT_A_TABLE.search(start) else None
+        if table is not None:
+            return from_table(with_plain_headers(table), options, name, where)
         return _from_json(parse_json(data, where), options, name, where)
     if re.match(rb"\s*<(\?xml|!|kml)", start):
         from foretrack.readers.kml import read_kml

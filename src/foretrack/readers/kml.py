@@ -1,6 +1,7 @@
 """KML from Flightradar24, FlightAware and ADS-B Exchange, and any other whose points have times."""
 
 import re
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, ParseError
 
 import polars as pl
@@ -49,14 +50,14 @@ def _tracks(placemarks: list[Element], name: str, is_readsb: bool) -> pl.DataFra
     """Each ``gx:Track`` lists its times, then as many positions."""
     rows, labels = [], {}
     for placemark in placemarks:
-        label = _text(placemark, "name")
+        title = _text(placemark, "name")
         for track in placemark.findall("{*}Track") + placemark.findall("{*}MultiTrack/{*}Track"):
             times, positions = track.findall("{*}when"), track.findall("{*}coord")
             if len(times) != len(positions):
-                raise InputError(f"the track {label!r} has {len(times)} times but {len(positions)} positions")
-            labels[label] = _text(placemark, "description")
+                raise InputError(f"the track {title!r} has {len(times)} times but {len(positions)} positions")
+            labels[title] = _text(placemark, "description")
             mode = _text(track, "altitudeMode")
-            rows += [(when.text, at.text, label, mode) for when, at in zip(times, positions, strict=True)]
+            rows += [(when.text, at.text, title, mode) for when, at in zip(times, positions, strict=True)]
     fixes = _located(rows, "label", "mode")
     label = pl.col("label")
     if is_readsb:
@@ -70,7 +71,7 @@ def _tracks(placemarks: list[Element], name: str, is_readsb: bool) -> pl.DataFra
         )
     if len(labels) != 1:
         return fixes.with_columns(flight_id=name + "-" + label)
-    route = re.fullmatch(r"(\w{3,4}) - (\w{3,4})", *labels.values())
+    route = re.fullmatch(r"(\w{3,4}) - (\w{3,4})", labels.popitem()[1])
     airports = {"origin": pl.lit(route[1]), "destination": pl.lit(route[2])} if route else {}
     return fixes.with_columns(
         flight_id=pl.lit(name), callsign=pl.when(label.str.contains(r"^\w{2,8}$")).then(label), **airports
@@ -103,7 +104,7 @@ def _points(placemarks: list[Element], root: Element, name: str, where: str) -> 
     return grounded_at_zero(fixes)
 
 
-def _located(rows: list[tuple[str | None, ...]], *others: str) -> pl.DataFrame:
+def _located(rows: Sequence[tuple[str | None, ...]], *others: str) -> pl.DataFrame:
     """Rows begin with a time, then longitude, latitude and metres in one text."""
     table = pl.DataFrame(rows, dict.fromkeys(["timestamp", "at", *others], pl.String), orient="row")
     parts = pl.col("at").str.extract_all(r"[^\s,]+")

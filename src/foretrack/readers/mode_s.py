@@ -33,7 +33,7 @@ _AVR = re.compile(
 _FIRST_MARK = 0xFF004D4C4154
 # Downlink formats 17 and 18 (ADS-B), 5 and 21 (squawk), and 20 with a callsign. A fix needs no other.
 _USEFUL = r"^(8[89a-f]|9[0-7]|a[89a-f])[0-9a-f]{26}$|^2[89a-f][0-9a-f]{12}$|^a[0-7][0-9a-f]{6}20[0-9a-f]{18}$"
-_FRAMES_AT_ONCE, _OVERLAP = 200_000, 10_000
+_FRAMES_AT_ONCE, _OVERLAP = 200_000, 30_000
 _REFERENCE_LIFE_S = 10
 _NUMBERS = (
     *("latitude", "longitude", "altitude", "groundspeed", "track", "vertical_rate"),

@@ -68,7 +68,8 @@ def from_aircraft(
     documents: list[dict[str, Any]], options: ReadOptions = DEFAULTS, where: str = ""
 ) -> Reading:
     """Each document is a snapshot of many aircraft, or one aircraft."""
-    aircraft, nows = [], []
+    aircraft: list[dict[str, Any]] = []
+    nows = []
     for document in documents:
         listed = [document] if "hex" in document else objects(document.get("aircraft") or document.get("ac"))
         aircraft += map(_at_its_position, listed)

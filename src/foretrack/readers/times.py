@@ -1,6 +1,7 @@
 """Times, in any common spelling."""
 
 import logging
+import re
 
 import polars as pl
 
@@ -40,16 +41,15 @@ def parse_times(
     if values.dtype.is_numeric():
         return _from_numbers(values, options, unit)
     text = as_text(values)
-    times = pl.repeat(None, len(text), dtype=TIME, eager=True).alias(text.name)
-    # The quick spellings go first, and each later one sees only the rows that are left.
-    for parse in (_from_digits, _from_iso, _from_spelled):
-        left = (times.is_null() & text.is_not_null()).arg_true()
-        if left.is_empty():
-            break
-        if len(left) == len(text):
-            times = parse(text, options, unit).alias(text.name)
-        else:
-            times = times.scatter(left, parse(text[left], options, unit))
+    # The first rows choose a quick way for all. Only the rows that it leaves take the slow one.
+    sample = text.drop_nulls().head(9)
+    is_numeric = 2 * sample.str.contains(r"^\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*$").sum() > len(sample)
+    if is_numeric:
+        times = _from_numbers(text.str.strip_chars().cast(pl.Float64, strict=False), options, unit)
+    else:
+        times = _from_iso(text, sample[0] if len(sample) else "", options)
+    if len(left := (times.is_null() & text.is_not_null()).arg_true()):
+        times = times.scatter(left, _from_spelled(text[left], options))
     report_unread(text, times, "a date and time", where)
     return times
 
@@ -81,32 +81,26 @@ def _from_numbers(values: pl.Series, options: ReadOptions, unit: str | None) -> 
     seconds = pl.coalesce(pl.when(each.is_between(low, high)).then(each) for each in candidates)
     times = table.select(from_epoch(seconds).alias(values.name)).to_series()
     if times.null_count() == len(times) and values.is_between(1.9e13, 2.1e13).any():
-        return _from_spelled(values.cast(pl.Int64, strict=False).cast(pl.String), options, unit)
+        return _from_spelled(values.cast(pl.Int64, strict=False).cast(pl.String), options)
     return times
 
 
-def _from_digits(text: pl.Series, options: ReadOptions, unit: str | None) -> pl.Series:
-    numbers = text.cast(pl.Float64, strict=False)
-    if numbers.null_count() > text.null_count():
-        numbers = text.str.strip_chars().cast(pl.Float64, strict=False)
-    # A stray number among dates, such as a row count at the foot, is not a time.
-    if 2 * numbers.count() <= text.count():
-        numbers = numbers.set((numbers < EPOCH_RANGE_S[0]).fill_null(False), None)
-    return _from_numbers(numbers, options, unit)
-
-
-def _from_iso(text: pl.Series, options: ReadOptions, _: str | None) -> pl.Series:
+def _from_iso(text: pl.Series, first: str, options: ReadOptions) -> pl.Series:
     """All that are spelled like the first, if that is ISO 8601."""
-    first = text[0]
-    if first[4:5] != "-":
+    if not re.match(r"\d{4}[-/]", first):
         return text.clear(len(text)).cast(TIME)
-    layout = "%Y-%m-%d" + ("T" if "T" in first[10:11] else " ") + "%H:%M:%S" + "%.f" * ("." in first)
+    layout = (
+        first[4].join(["%Y", "%m", "%d"])
+        + ("T" if "T" in first[10:11] else " ")
+        + "%H:%M:%S"
+        + "%.f" * ("." in first)
+    )
     zone = "Z" if first.endswith("Z") else "%:z" if first[-6:-5] in ("+", "-") else ""
     times = text.str.to_datetime(layout + zone, time_unit="us", strict=False, cache=False)
     return times.dt.replace_time_zone("UTC") if zone else _in_zone(times, options)
 
 
-def _from_spelled(text: pl.Series, options: ReadOptions, _: str | None) -> pl.Series:
+def _from_spelled(text: pl.Series, options: ReadOptions) -> pl.Series:
     tidy = text.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
     tidy = tidy.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}")
     parts = tidy.str.extract_groups(_SPELLED).struct.unnest()
