@@ -70,6 +70,7 @@ VARIANTS = {
     "row of units": CSV.replace(HEADER, HEADER + "\n,,deg,deg,ft"),
     "units in cells": CSV.replace("12000", "12000 ft").replace("12100.5", "12100.5 ft"),
     "flight levels": CSV.replace("12000", "FL120").replace("12100.5", "FL121.005"),
+    "headers like patterns": SEMICOLONS.replace("altitude", "altitude;^x$;*").replace(".", ","),
     "repeated header": CSV.replace("12000\n", f"12000\n{HEADER}\n"),
     "date and time apart": CSV.replace("timestamp", "date,time").replace("21T", "21,"),
     "cut last line": CSV + "007,2022-12-21T18:30:20Z,37.53,-12",

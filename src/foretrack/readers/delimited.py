@@ -50,7 +50,8 @@ def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
             f"a value that holds {separator!r} needs quotes"
         )
     table = table.drop(_SURPLUS).filter(pl.any_horizontal(pl.all().is_not_null()))
-    table.columns = distinct_names(header)
+    # Polars takes a name such as * or ^a$ for a pattern.
+    table.columns = distinct_names([name.lstrip("^*") for name in header])
     if separator != "," or b'"' in data:
         table = with_plain_numbers(table)
     if b"'" in data:
