@@ -1,7 +1,8 @@
 """Make the training data of the ``general`` forecaster from one split of the San Francisco flights.
 
 Each flight's terminal and en-route tracks are joined, and each day is then changed at random, so that the model
-meets what other sources look like. Reported track and vertical rate, dense cruise and slow aircraft are simulated.
+meets what other sources look like. Reported track and vertical rate, dense cruise, late time stamps,
+bent routes and slow aircraft are simulated.
 
 Usage: python recipes/varied_flights.py SPLIT_FOLDER OUT.parquet
 """
@@ -13,13 +14,13 @@ import numpy as np
 import polars as pl
 
 from foretrack import clean, geo, read
-from foretrack.arrays import run_starts
+from foretrack.arrays import previous, run_starts
 from foretrack.tracks.fixes import Fixes, between
 from foretrack.tracks.schema import to_times
 from foretrack.units import KM_PER_SECOND_PER_KNOT
 
 STEPS_S = (1, 1, 1, 5, 10, 10, 15, 30, 60)
-NEAR_TERMINAL_S = 2400
+NEAR_END_S = 1800
 FLIGHT = "flight_id"
 
 
@@ -96,22 +97,61 @@ def stretched(tracks: pl.DataFrame, slower: float, lower: float) -> pl.DataFrame
     )
 
 
+def warped(tracks: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """Bend the map above the airports, alike for all flights, and keep their speeds.
+
+    The routes then differ from day to day, so they can be known only from the flights ahead.
+    """
+    fixes = Fixes(tracks)
+    km = fixes.position * geo.EARTH_RADIUS_KM
+    shift = np.zeros_like(km)
+    for across, towards in geo.normalised(rng.normal(size=(4, 2, 3))):
+        radian_km, slope = rng.uniform(15, 50), rng.uniform(0.05, 0.25)
+        zigzag = np.arcsin(0.995 * np.sin(km @ across / radian_km))
+        shift += slope * radian_km * zigzag[:, None] * towards
+    fade = np.clip((np.nan_to_num(fixes.altitude) - 2000) / 20_000, 0, 1)
+    moved = geo.normalised(km + shift * fade[:, None])
+    longer = (geo.distance_km(previous(moved), moved) + 1e-3) / (
+        geo.distance_km(previous(fixes.position), fixes.position) + 1e-3
+    )
+    clock = np.cumsum(fixes.step_ms * np.clip(longer, 0.5, 2))
+    first = fixes.first[fixes.flight]
+    latitude, longitude = geo.to_degrees(moved)
+    timestamp = to_times(fixes.ms[first] + (clock - clock[first]).round())
+    return tracks.with_columns(timestamp=timestamp, latitude=latitude, longitude=longitude)
+
+
 def varied(day: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-    kind = rng.choice(["near", "whole", "dense", "slow"], p=[0.42, 0.2, 0.28, 0.1])
+    kind = rng.choice(["near", "whole", "dense", "slow"], p=[0.3, 0.15, 0.45, 0.1])
     if kind != "whole":
-        day = day.filter(pl.col("away_s") <= (0 if kind == "slow" else NEAR_TERMINAL_S))
+        # The far end of a flight shows another airport.
+        times = pl.col("timestamp")
+        from_end = pl.min_horizontal(times - times.first(), times.last() - times).over(FLIGHT)
+        near = (pl.col("away_s") <= NEAR_END_S) | (from_end.dt.total_seconds() <= NEAR_END_S)
+        day = day.filter(pl.col("away_s") == 0 if kind == "slow" else near)
+    flights = day[FLIGHT].unique(maintain_order=True)
+    day = day.filter(
+        pl.col(FLIGHT).is_in(flights.filter(rng.random(len(flights)) < rng.uniform(0.4, 1.3)).implode())
+    )
     if kind == "dense":
         day = densified(day)
+    if rng.random() < 0.7:
+        day = warped(day, rng)
     if kind == "slow":
         day = stretched(day, rng.uniform(1.8, 3), rng.uniform(0.25, 0.5)).with_columns(typecode=None)
     else:
-        day = stretched(day, rng.uniform(0.95, 1.08), 1)
-    day = with_velocity(day, rng) if rng.random() < 0.6 else day
+        day = stretched(day, rng.uniform(0.93, 1.1), rng.choice([1, rng.uniform(0.75, 1.15)]))
+    if rng.random() < 0.65:
+        day = with_velocity(day, rng)
+    if rng.random() < 0.4:
+        day = day.drop("origin", "destination", "typecode")
     step_ms = 1000 * rng.choice(STEPS_S[:6] if kind == "dense" else STEPS_S)
     fixes = Fixes(day)
     kept = fixes.starts | run_starts(fixes.ms // step_ms)
     kept[fixes.last] = True
-    return day.filter(kept).drop("away_s")
+    # Polled sources stamp a position with the time of the poll, and so late.
+    late_ms = rng.exponential(rng.choice([0, 0, 400, 1200]), len(fixes)).round()
+    return day.with_columns(timestamp=to_times(fixes.ms + late_ms)).filter(kept).drop("away_s")
 
 
 def main(folder: Path, out: Path) -> None:

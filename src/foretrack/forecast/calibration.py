@@ -26,7 +26,7 @@ def calibrate(model: Learned, scene: Scene, rows: Array, guarded: bool) -> Calib
     flight = np.unique(scene.fixes.flight[rows], return_inverse=True)[1]
     flights = np.array([len(np.unique(flight[reached])) for reached in lasted.T])
     checked = (flights >= FEWEST_FLIGHTS) & (lasted.mean(axis=0) >= SMALLEST_SHARE)
-    checked &= KNOTS_S <= scene.spec.options.get("horizon_s", np.inf)
+    checked &= scene.spec.options.get("horizon_s", np.inf) >= KNOTS_S
     if not checked[1]:
         model.calibration = replace(Calibration.none(), trust=0 if guarded else 1)
         return model.calibration

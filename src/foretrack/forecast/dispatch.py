@@ -38,7 +38,7 @@ class Dispatch:
         self.rows = rows
         self.names = [ON_GROUND]
         self.chosen = np.where(taxiing(fixes, rows), 0, -1)
-        self._paths = [lambda rows: _standing(fixes, rows)]
+        self._paths: list[Callable[[Array], Paths]] = [lambda rows: _standing(fixes, rows)]
         for load in methods:
             waiting = np.flatnonzero(self.chosen < 0)
             if not len(waiting):

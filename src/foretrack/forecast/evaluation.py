@@ -93,7 +93,7 @@ def evaluate(
         scores.append(
             scored.with_columns(model=pl.lit(names[-1]), block=block[scored["flight"]]).drop("flight")
         )
-        if np.isfinite(landing_s).any():
+        if model.predicts_landings and len(gates):
             landings.append(_landing_error(names[-1], landing_s, left_s, block[fixes.flight[gates]]))
     if len(gates):
         constant = np.full(len(gates), np.median(left_s))

@@ -75,8 +75,8 @@ class Flow:
         now = fixes.ms[rows, None]
         found = []
         for (events, times), kept in zip(self._events, KEPT, strict=True):
-            place = np.searchsorted(times, now, side="right") - np.arange(kept)
-            found.append(events[np.maximum(place, 0)])
+            latest_first = np.searchsorted(times, now, side="right") - np.arange(kept)
+            found.append(events[np.maximum(latest_first, 0)])
         event = np.hstack(found)
         valid = (event >= 0) & (now - fixes.ms[event] <= self.scene.spec.memory_s * 1000)
         valid &= fixes.flight[event] != fixes.flight[rows, None]

@@ -14,7 +14,7 @@ from foretrack.arrays import Array
 from foretrack.errors import InputError, ModelError
 from foretrack.forecast.dispatch import ON_GROUND, Dispatch, Method, taxiing
 from foretrack.forecast.issuing import issue
-from foretrack.forecast.learned import KIND, Learned
+from foretrack.forecast.learned import KIND, SLOWEST_KT, Learned
 from foretrack.forecast.paths import LONGEST_HORIZON_S, STEP_S
 from foretrack.forecast.physics import ConstantTurn, DeadReckoning
 from foretrack.forecast.scene import FEWEST_FIXES, SHORTEST_HISTORY_S
@@ -36,8 +36,8 @@ log = logging.getLogger(__name__)
 GENERAL = "general"
 PHYSICS: dict[str, Method] = {method.name: method for method in (DeadReckoning(), ConstantTurn())}
 MOST_ROWS = 150_000_000
-# Small enough that a chunk's arrays stay in the processor's cache.
-CHUNK = 512
+# Forecasts at a time. Fewer spend longer in per-call overhead, and more leave the processor's cache.
+CHUNK = 2048
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,10 @@ class Forecaster:
         elif isinstance(model, str | Path):
             model = PHYSICS[model] if model in PHYSICS else Learned(ModelFile.load(model, KIND))
         self.method: Method = model
+
+    @property
+    def predicts_landings(self) -> bool:
+        return isinstance(self.method, Learned) and self.method.predicts_landings
 
     def forecast(
         self,
@@ -121,13 +125,16 @@ class Forecaster:
         rows, ms = rows[movable], ms[movable]
         dispatch = self.dispatch(fixes, rows, forks)
         self._report_fallbacks(dispatch, fixes)
-        names = pl.Series(dispatch.names)
 
         def tables(start: int) -> tuple[pl.DataFrame, pl.DataFrame]:
             part = slice(start, start + CHUNK)
             age_s = (ms[part] - fixes.ms[rows[part]]).astype(np.float32) / 1000
             issues = Issues(
-                cleaned.tracks["flight_id"][rows[part]], ms[part], age_s, names[dispatch.chosen[part]]
+                cleaned.tracks["flight_id"][rows[part]],
+                ms[part],
+                age_s,
+                dispatch.chosen[part],
+                dispatch.names,
             )
             paths = dispatch.paths(part)
             progress(start / len(rows))
@@ -148,7 +155,7 @@ class Forecaster:
             ON_GROUND: "are on the ground, so their paths end at once; --at TIME forecasts from earlier",
             GENERAL: f"are outside the region or sampling rate of {self.method.name}, and use general",
             DeadReckoning.name: f"have too little history for a model ({FEWEST_FIXES} fixes over "
-            f"{SHORTEST_HISTORY_S} s, with an altitude), and use dead reckoning",
+            f"{SHORTEST_HISTORY_S} s, with an altitude) or are under {SLOWEST_KT} kt, and use dead reckoning",
         }
         for index, name in enumerate(dispatch.names):
             rows = dispatch.rows[dispatch.chosen == index]

@@ -20,7 +20,7 @@ class Frames:
 
     @classmethod
     def of(cls, position: Array, direction: Array, mirrored: Array | None = None) -> "Frames":
-        standing = ~direction.any(axis=1)
+        standing = geo.length(direction) == 0
         if standing.any():
             direction = np.where(standing[:, None], geo.east_and_north(position)[1], direction)
         right = np.cross(direction, position)

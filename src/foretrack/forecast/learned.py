@@ -15,8 +15,10 @@ from foretrack.forecast.scene import Scene
 from foretrack.forecast.spec import Site, Spec
 from foretrack.learning.modelfile import MALFORMED, ModelFile, damaged
 from foretrack.learning.runtime import Graph
+from foretrack.units import KM_PER_SECOND_PER_KNOT
 
 KIND = "forecast"
+SLOWEST_KT = 45
 _TO_FEET = np.array([1, 1, 1000], np.float32)
 
 
@@ -51,9 +53,15 @@ class Learned:
             raise damaged(file.name, error) from None
         self._graph = Graph(file)
 
+    @property
+    def predicts_landings(self) -> bool:
+        return self.calibration.trust > 0 and "landing_s" in self._graph.outputs
+
     def covers(self, scene: Scene, rows: Array) -> Array:
         """Mark the fixes that are like those it was trained on."""
         covered: Array = scene.seasoned[rows]
+        # Hovering, or circling in a thermal, leaves too little net speed to give a frame.
+        covered &= geo.length(scene.state[rows, 4:7]) >= SLOWEST_KT * KM_PER_SECOND_PER_KNOT
         if self.spec.dense_only:
             covered &= ~scene.fixes.sparse[rows]
         if site := self.spec.site:
@@ -73,7 +81,7 @@ class Learned:
                 points[..., :RADIUS] += (1 - self.calibration.trust) * (reckoned - points)[..., :RADIUS]
                 points[..., RADIUS:] = reckoned[..., RADIUS:]
             paths = Paths.straight(frames, points)
-            if self.calibration.trust > 0 and "spread" in outputs:
+            if self.predicts_landings:
                 self._add_doubt_and_landing(paths, outputs, forks)
             points[..., RADIUS:] *= self.calibration.scales
             np.maximum(
@@ -104,4 +112,5 @@ class Learned:
             )
             stop = np.hypot(ahead, right) > geo.EARTH_RADIUS_KM * np.tan(site.radius_km / geo.EARTH_RADIUS_KM)
         stop[:, self.calibration.last_knot] = True
-        return stop.argmax(axis=1)
+        knot: Array = stop.argmax(axis=1)
+        return knot

@@ -158,7 +158,7 @@ class ForecastNetwork(Network):
         far = (place[:, :2].square().sum(1, keepdim=True).sqrt() / (0.2 * self.seconds + 10)).clamp(max=20)
         pull = (4 * target[..., 3] - 1 - 3 * far).sigmoid() * (self.seconds / 100).tanh()
         pull = pull * (sine.square() + cosine.square())
-        return path + pull[..., None] * (fixed - path)
+        return path + torch.mul(pull[..., None], fixed - path)
 
     def losses(self, outputs: Batch, labels: Batch) -> Batch:
         """Distances rather than squares, so the best guess is the median, which has the least mean error."""

@@ -36,7 +36,7 @@ def write_forecast_report(forecasts: Forecasts, path: Path, credit: str = "") ->
             Section(
                 "Map",
                 f"{shown.height:,} forecasts in blue, after the last ten minutes flown in grey.",
-                [_overview(forecasts, shown)],
+                [_overview(forecasts, shown, detailed)],
             ),
             Section(
                 "Some flights in detail",
@@ -62,7 +62,7 @@ def _map(axes: Axes, points: pl.DataFrame) -> Map:
     return Map(axes, float(latitude[0]), float(longitude[0]))
 
 
-def _overview(forecasts: Forecasts, shown: pl.DataFrame) -> Figure:
+def _overview(forecasts: Forecasts, shown: pl.DataFrame, detailed: pl.DataFrame) -> Figure:
     drawing = figure(11, 8)
     chart = _map(drawing.subplots(), shown)
     best = forecasts.best.join(shown, on=ISSUE, how="semi", maintain_order="left")
@@ -70,11 +70,11 @@ def _overview(forecasts: Forecasts, shown: pl.DataFrame) -> Figure:
     chart.lines(best, ISSUE, color=_BEST, linewidth=1.1)
     starts = best.unique(ISSUE, keep="first", maintain_order=True)
     chart.axes.plot(*chart.xy(starts), "o", color=_BEST, markersize=3)
-    if starts.height <= 50:
-        for name, x, y in zip(starts["flight_id"], *chart.xy(starts), strict=True):
-            chart.axes.annotate(
-                _label(forecasts.tracks, name), (x, y), (4, 4), textcoords="offset points", size=7
-            )
+    named = starts.join(detailed, on=ISSUE, how="semi")
+    for name, x, y in zip(named["flight_id"], *chart.xy(named), strict=True):
+        chart.axes.annotate(
+            _label(forecasts.tracks, name), (x, y), (4, 4), textcoords="offset points", size=8
+        )
     return drawing
 
 
@@ -153,7 +153,7 @@ def write_evaluation_report(evaluation: Evaluation, path: Path) -> None:
         ),
     ]
     if evaluation.landings.height:
-        text = "From the first fix inside 40 NM. Landings are rule-made labels: tracks that end low and near an airport."
+        text = "From the first fix inside 40 NM. Landings are rule-made: tracks that end low and near an airport."
         sections.append(Section("Landing time", text, table=rounded(evaluation.landings)))
     write_report(path, "Forecast evaluation", evaluation.summary(), sections)
 

@@ -8,7 +8,7 @@ import polars as pl
 from foretrack import geo
 from foretrack.arrays import Array
 from foretrack.forecast.frames import Frames
-from foretrack.forecast.paths import AHEAD, ALTITUDE, RADIUS, RIGHT, Paths, sample
+from foretrack.forecast.paths import ABOVE, AHEAD, ALTITUDE, BELOW, RADIUS, RIGHT, Paths, sample
 from foretrack.forecast.physics import DeadReckoning
 from foretrack.tracks.schema import TIME, to_times
 
@@ -38,20 +38,21 @@ class Issues:
     flight_id: pl.Series
     ms: Array
     age_s: Array
-    method: pl.Series
+    method: Array
+    method_names: list[str]
 
 
 def forecast_table(issues: Issues, paths: Paths, horizons_s: Array) -> pl.DataFrame:
     points = paths.at(issues.age_s, horizons_s)
-    kept = np.flatnonzero(horizons_s <= paths.last_horizon(issues.age_s)[:, None])
-    issue = kept // len(horizons_s)
-    horizon = horizons_s[kept - issue * len(horizons_s)]
+    issue, step = np.nonzero(horizons_s <= paths.last_horizon(issues.age_s)[:, None])
+    kept, horizon = issue * len(horizons_s) + step, horizons_s[step]
     latitude, longitude = geo.to_degrees(paths.frames.place(points[..., AHEAD], points[..., RIGHT]))
     altitude, radius, below, above = (
-        points.reshape(-1, 6).take(kept, axis=0)[:, ALTITUDE:].T.astype(np.float64, order="C")
+        points.reshape(-1, 6)[kept, value] for value in (ALTITUDE, RADIUS, BELOW, ABOVE)
     )
     landing_s = np.where(np.isfinite(paths.landing_s), np.maximum(paths.landing_s - issues.age_s, 1), np.nan)
     reckoned = horizon > (paths.trusted_s - issues.age_s)[issue]
+    methods = pl.Series([*issues.method_names, DeadReckoning.name])
     index = pl.Series(issue.astype(np.uint32))
     columns = {
         "flight_id": issues.flight_id.gather(index),
@@ -59,16 +60,14 @@ def forecast_table(issues: Issues, paths: Paths, horizons_s: Array) -> pl.DataFr
         "horizon": horizon,
         "latitude": _degrees(latitude.take(kept)),
         "longitude": _degrees(longitude.take(kept)),
-        "altitude": altitude.round(),
-        "radius_90": radius.round(3),
-        "altitude_low": np.maximum(altitude - below, np.minimum(altitude, 0)).round(),
-        "altitude_high": (altitude + above).round(),
+        "altitude": _feet(altitude),
+        "radius_90": radius.astype(np.float64).round(3),
+        "altitude_low": _feet(np.maximum(altitude - below, np.minimum(altitude, 0))),
+        "altitude_high": _feet(altitude + above),
         "landing_at": to_times(issues.ms + 1000 * landing_s.round()).gather(index),
-        "model": issues.method.extend_constant(DeadReckoning.name, 1).gather(
-            np.where(reckoned, len(issues.ms), issue).astype(np.uint32)
-        ),
+        "model": methods.gather(np.where(reckoned, len(methods) - 1, issues.method[issue]).astype(np.uint32)),
     }
-    return pl.DataFrame(columns, schema=FORECASTS, nan_to_null=True)
+    return pl.DataFrame(columns)
 
 
 def alternatives_table(issues: Issues, paths: Paths, horizons_s: Array) -> pl.DataFrame:
@@ -111,3 +110,7 @@ def last_steps(best: pl.DataFrame) -> pl.DataFrame:
 def _degrees(values: Array) -> Array:
     """To about a metre, which is all that single precision holds."""
     return values.astype(np.float64).round(5)
+
+
+def _feet(values: Array) -> pl.Series:
+    return pl.Series(values.round().astype(np.float64), nan_to_null=bool(np.isnan(values).any()))

@@ -34,7 +34,8 @@ class Timetable:
 
     def row_at(self, flight: Array, ms: Array) -> Array:
         """For times at least 10 s after the flight's first fix."""
-        return self._rows.take(np.minimum(ms // _SLOT_MS + self._shift[flight], self._last_slot[flight]))
+        rows: Array = self._rows.take(np.minimum(ms // _SLOT_MS + self._shift[flight], self._last_slot[flight]))
+        return rows
 
 
 class Leaders:

@@ -129,6 +129,7 @@ def train(
     }
     file = ModelFile(KIND, spec.architecture, manifest, {GRAPH: to_onnx(network, example)})
     calibration = calibrate(Learned(file), scene, _some(checking, CALIBRATION_EXAMPLES, rng), design.guarded)
+    calibration = replace(calibration, scales=calibration.scales * settings.get("widen", 1))
     if calibration.trust < 1:
         log.warning(
             "On the held-out flights the network was not surely better than dead reckoning, so the model "
@@ -163,9 +164,9 @@ def _new_spec(fixes: Fixes, training: Array, recipe: Recipe) -> Spec:
 def _continued_spec(start: Learned, recipe: Recipe) -> Spec:
     if recipe.without or recipe.architecture not in (None, start.spec.architecture):
         raise InputError(f"training that continues from {start.name} keeps its architecture and inputs")
-    changeable = ("batch", "learning_rate", "weight_decay", "examples_per_flight")
+    changeable = ("batch", "learning_rate", "weight_decay", "examples_per_flight", "widen")
     _check_names(list(recipe.settings), changeable, "a setting that continued training can change")
-    return replace(start.spec, options=start.spec.options | dict(recipe.settings))
+    return replace(start.spec, options=start.spec.options | {"widen": 1} | dict(recipe.settings))
 
 
 def _check_names(names: Sequence[str], known: Sequence[str], what: str) -> None:

@@ -44,7 +44,7 @@ def to_onnx(network: nn.Module, example: Mapping[str, Array]) -> bytes:
     graph = program.model_proto
     # The exporter notes source paths and stack traces on every node.
     for part in (graph, graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.initializer):
-        del part.metadata_props[:]
+        part.ClearField("metadata_props")  # type: ignore[attr-defined]
     content: bytes = graph.SerializeToString()
     return content
 

@@ -131,7 +131,7 @@ def fit(
 def _optimisers(network: Network, schedule: Schedule) -> list[torch.optim.Optimizer]:
     hidden = network.hidden_matrices()
     rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
-    groups = [
+    groups: list[dict[str, object]] = [
         {"params": [weight for weight in rest if weight.ndim > 1]},
         {"params": [weight for weight in rest if weight.ndim <= 1], "weight_decay": 0},
     ]

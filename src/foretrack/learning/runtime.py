@@ -29,11 +29,11 @@ class Graph:
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise damaged(model.name, error) from None
         self._inputs = [item.name for item in self._session.get_inputs()]
-        self._outputs = [item.name for item in self._session.get_outputs()]
+        self.outputs = [item.name for item in self._session.get_outputs()]
 
     def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         outputs = self._session.run(None, {name: inputs[name] for name in self._inputs})
-        return dict(zip(self._outputs, outputs, strict=True))
+        return dict(zip(self.outputs, outputs, strict=True))
 
 
 def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:

@@ -45,7 +45,9 @@ class Fixes:
     def reported(self) -> dict[str, Array]:
         """Ground speed, track and vertical rate as the source gives them, with NaN where it does not."""
         unknown = np.broadcast_to(np.nan, len(self))
-        return {name: numbers(self.tracks, name) if name in self.tracks.columns else unknown for name in VELOCITY}
+        return {
+            name: numbers(self.tracks, name) if name in self.tracks.columns else unknown for name in VELOCITY
+        }
 
     @cached_property
     def step_ms(self) -> Array:

@@ -54,4 +54,4 @@ def epoch_ms(tracks: pl.DataFrame) -> Array:
 
 def to_times(ms: Array) -> pl.Series:
     """Epoch milliseconds as UTC times. NaN becomes null."""
-    return (pl.Series(ms, nan_to_null=True).cast(pl.Int64) * 1000).cast(TIME)
+    return pl.Series(ms * 1000, nan_to_null=True).cast(pl.Int64).cast(TIME)
