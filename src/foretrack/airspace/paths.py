@@ -171,7 +171,10 @@ class Paths:
 
     def distance_from(self, paths: Array, points: Array) -> Array:
         """Nautical miles from each point to the nearest place on its path. ``paths`` must come in runs."""
-        start, end = self.position, self.position[np.minimum(np.arange(len(self.owner)) + 1, self.last[self.owner])]
+        start, end = (
+            self.position,
+            self.position[np.minimum(np.arange(len(self.owner)) + 1, self.last[self.owner])],
+        )
         pole = geo.normalised(np.cross(start, end - start))
         # A point lies abeam a leg when it is on the inner side of the planes through both its ends.
         planes = np.stack([start, pole, np.cross(pole, start), np.cross(end, pole)])

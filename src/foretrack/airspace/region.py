@@ -9,7 +9,8 @@ import numpy as np
 import shapely
 
 from foretrack import geo
-from foretrack.airspace.crossing import Footprints, wrapped
+from foretrack.airspace.crossing import wrapped
+from foretrack.airspace.formats import Volume
 from foretrack.airspace.paths import EARTH_RADIUS_NM, Paths, at
 from foretrack.airspace.volumes import Airspace
 from foretrack.arrays import Array
@@ -98,16 +99,16 @@ class Region:
         return np.where(on_grid, cell[..., 1] * GRID_CELLS + cell[..., 0], -1)
 
     @cached_property
-    def _footprints(self) -> Footprints:
+    def outline(self) -> Airspace:
         east = self.west + self.width
         boxes = [shapely.box(self.west, self.south, min(east, 180), self.north)]
         boxes += [shapely.box(-180, self.south, east - 360, self.north)] * (east > 180)
-        return Footprints(np.array(boxes))
+        return Airspace([Volume("region", box) for box in boxes])
 
     def spans(self, paths: Paths) -> tuple[Array, Array]:
         """How far along each path it first enters and last leaves. NaN for one that stays outside."""
-        paths = self._footprints.prepared(Paths(paths.counts, paths.position))
-        over = self._footprints.overflown(paths)
+        paths = self.outline.footprints.prepared(Paths(paths.counts, paths.position))
+        over = self.outline.footprints.overflown(paths)
         path = paths.owner[over.start.astype(np.int64)]
         enters, leaves = np.full((2, len(paths)), np.nan)
         np.fmin.at(enters, path, at(paths.along, over.start))

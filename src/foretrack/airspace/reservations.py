@@ -49,7 +49,9 @@ class Reservations:
                     raise InputError(f"{where}: the lower level is not below the upper one")
                 rows.append((number, max(low, -2000), min(high, HIGHEST_FT), start[row], end[row]))
         schema = {"volume": pl.Int64} | dict.fromkeys(("lower", "upper", "start", "end"), pl.Float64)
-        self.table = pl.DataFrame(rows, schema, orient="row").filter(pl.col("lower") < pl.col("upper")).unique()
+        self.table = (
+            pl.DataFrame(rows, schema, orient="row").filter(pl.col("lower") < pl.col("upper")).unique()
+        )
         self._covers: dict[Region, Array] = {}
 
     def grids(self, region: Region, start_s: Array, end_s: Array) -> Array:
@@ -84,7 +86,9 @@ class Reservations:
     @cached_property
     def _blocks(self) -> tuple[Airspace, pl.DataFrame]:
         """Each footprint and pair of levels as a sector of its own, and the times of each."""
-        table = self.table.with_columns(sector=pl.struct("volume", "lower", "upper").rank("dense").cast(int) - 1)
+        table = self.table.with_columns(
+            sector=pl.struct("volume", "lower", "upper").rank("dense").cast(int) - 1
+        )
         blocks = table.unique("sector").select("sector", "volume", "lower", "upper")
         volumes = [
             replace(self.areas.volumes[volume], name=f"{sector:09}", lower_ft=lower, upper_ft=upper)

@@ -1,0 +1,192 @@
+"""``route``, ``train route`` and ``evaluate route``."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foretrack.cli import route_options as shared
+from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, app, evaluate, train
+from foretrack.cli.reading import with_read_options
+from foretrack.errors import InputError
+
+if TYPE_CHECKING:
+    from foretrack.readers import ReadOptions
+
+log = logging.getLogger(__name__)
+
+
+@app.command()
+@with_read_options
+def route(
+    plans: Annotated[list[str], typer.Argument(help="Plans, or a schedule of flights.", show_default=False)],
+    flights: Flights = None,
+    model: Model = "general",
+    history: shared.History = None,
+    history_age: shared.HistoryAge = "3h",
+    fixes: shared.Fixes = None,
+    reservations: shared.Reservations = None,
+    areas: shared.Areas = None,
+    keep_plans: shared.KeepPlans = False,
+    out: Out = None,
+    alternatives: Annotated[
+        Path | None, typer.Option(help="Write all routes, with probabilities, here.")
+    ] = None,
+    planned: Annotated[Path | None, typer.Option(help="Write the plans' own trajectories here.")] = None,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Predict the route that each flight will fly, from its plan or from a schedule and history."""
+    import polars as pl
+
+    from foretrack.cli.terminal import show
+    from foretrack.output.tables import check_output, write_table
+    from foretrack.routes.predictor import RoutePredictor
+
+    for path in (out, alternatives, planned):
+        check_output(path)
+    predictor = RoutePredictor(
+        model,
+        history=history,
+        history_flights=flights,
+        history_age=history_age,
+        reservations=reservations,
+        areas=areas,
+        fixes=fixes,
+        options=reading,
+    )
+    read = predictor.read(plans, flights)
+    best = predictor.predict(read, alternatives=alternatives is not None, keep_plans=keep_plans)
+    if alternatives:
+        write_table(best, alternatives, lines=("flight_id", "alternative", "probability", "source", "note"))
+        best = best.filter(alternative=0).drop("alternative", "probability")
+    lines = ("flight_id", "source", "note")
+    if planned:
+        write_table(predictor.predict(read, keep_plans=True), planned, lines)
+    if out:
+        write_table(best, out, lines)
+    else:
+        times = pl.col("timestamp")
+        about = best.group_by("flight_id", maintain_order=True).agg(
+            points=pl.len(),
+            start=times.first(),
+            end=times.last(),
+            highest=pl.col("altitude").max(),
+            source=pl.first("source"),
+            note=pl.first("note"),
+        )
+        show(about)
+
+
+@train.command("route")
+@with_read_options
+def train_route(
+    data: shared.Data,
+    out: ModelOut,
+    plans: shared.Plans = None,
+    flights: Flights = None,
+    architecture: Annotated[
+        str | None, typer.Option(help="foretrack (the default), or muac for the paper's network.")
+    ] = None,
+    region: Annotated[
+        str | None, typer.Option(help="SOUTH,WEST,NORTH,EAST, or an airspace file to put a box round.")
+    ] = None,
+    fixes: shared.Fixes = None,
+    reservations: shared.Reservations = None,
+    areas: shared.Areas = None,
+    budget: Budget = "20m",
+    start_from: From = None,
+    seed: Seed = 0,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Learn how plans are changed in an airspace, and what is flown before there is a plan."""
+    from foretrack.airspace.region import Region
+    from foretrack.cli.terminal import show, show_check
+    from foretrack.files import check_writable
+    from foretrack.routes import training
+    from foretrack.routes.model import RouteModel
+    from foretrack.routes.plans import read_recorded
+    from foretrack.routes.predictor import read_reservations
+    from foretrack.units import seconds
+
+    check_writable(out)
+    earlier = RouteModel.load(start_from) if start_from else None
+    architecture = architecture or (earlier.architecture if earlier else "foretrack")
+    recipe = training.Recipe(
+        architecture, Region.parse(region) if region else None, earlier, seconds(budget), seed, show_check
+    )
+    reserved = read_reservations(reservations, areas, reading)
+    recorded = read_recorded(data, plans, flights, fixes, reading)
+    model = training.train(recorded.history, recorded.filed, reserved, recipe)
+    # Saved before it is judged, so that nothing can lose the work.
+    model.save(out)
+    table, verdicts = training.judge(model, earlier, recorded, reserved)
+    replace(model, manifest=model.manifest | {"calibration": table.to_dicts()}).save(out)
+    if table.height:
+        show(table, None)
+    print(*verdicts, sep="\n")
+    log.info("wrote %s", out)
+
+
+@evaluate.command("route")
+@with_read_options
+def evaluate_route(
+    data: shared.Data,
+    plans: shared.Plans = None,
+    flights: Flights = None,
+    model: Model = "general",
+    beside: Annotated[
+        list[str] | None, typer.Option(help="Another model for the same table. May be repeated.")
+    ] = None,
+    sectors: Annotated[
+        Path | None, typer.Option(help="Score each centre of this airspace, and its counts.")
+    ] = None,
+    fixes: shared.Fixes = None,
+    reservations: shared.Reservations = None,
+    areas: shared.Areas = None,
+    out: Out = None,
+    counts: Annotated[Path | None, typer.Option(help="Write the count errors here.")] = None,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Measure routes and sector counts against what was flown, beside the plan and other baselines."""
+    from foretrack.airspace.region import Region
+    from foretrack.airspace.volumes import Airspace
+    from foretrack.cli.terminal import show
+    from foretrack.flow.evaluation import count_errors
+    from foretrack.output.tables import check_output, write_table
+    from foretrack.routes.evaluation import Bench, route_table
+    from foretrack.routes.model import RouteModel
+    from foretrack.routes.plans import read_recorded
+    from foretrack.routes.predictor import RoutePredictor
+
+    check_output(out, (".html", ".parquet", ".csv", ".json"))
+    check_output(counts, (".parquet", ".csv", ".json"))
+    if counts and not sectors:
+        raise InputError("--counts needs --sectors")
+    base = RoutePredictor(model, reservations=reservations, areas=areas, options=reading).setting
+    others = [RouteModel.load(each) for each in beside or []]
+    airspace = Airspace(sectors) if sectors else None
+    bench = Bench(read_recorded(data, plans, flights, fixes, reading))
+    bench.warn_if_trained_on(base.model)
+    region = base.model.region or Region.around(bench.history.paths.position, 0.02)
+    outlines = airspace.centres() if airspace else {"region": region.outline}
+    methods = list(bench.methods(base, others))
+    errors = bench.errors(methods, outlines)
+    counted = count_errors(bench, base, airspace) if airspace else errors.clear()
+    if counts:
+        write_table(counted, counts)
+    if out is None:
+        show(route_table(errors), None)
+        if counted.height:
+            print()
+            show(counted, None)
+    elif out.suffix.lower() == ".html":
+        from foretrack.flow.reports import write_evaluation
+
+        write_evaluation(out, base.model.file.name, bench, methods, outlines, errors, counted)
+    else:
+        write_table(route_table(errors), out)

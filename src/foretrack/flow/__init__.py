@@ -1,0 +1,1 @@
+"""From trajectories to what a flow manager uses: counts, hotspots, clusters and opening schemes."""
