@@ -6,16 +6,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from foretrack.forecast.flow import KEPT, MOVEMENT_FEATURES
+from foretrack.forecast.flow import MOVEMENT_FEATURES, MOVEMENTS
 from foretrack.forecast.paths import COVERAGE, KNOTS_S, LONGEST_HORIZON_S
 from foretrack.forecast.spec import CATEGORIES, Spec
-from foretrack.forecast.traffic import LEADER_FEATURES, LEADERS
+from foretrack.forecast.traffic import LEADER_EXISTS, LEADER_FEATURES, LEADERS
 from foretrack.learning.loop import Batch, Network, mixed_precision
 
 OWN_FEATURES = 92
 FORKS = 4
 WAVES = 48
 EMBEDDING = 8
+
+
+class Dropout(nn.Module):
+    """Reuses a few masks across the batch, which is far cheaper than drawing one for every example."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training or not self.share:
+            return values
+        masks = (torch.rand(32, values.shape[1], device=values.device) >= self.share) / (1 - self.share)
+        return values * masks.to(values.dtype).repeat(len(values) // 32 + 1, 1)[: len(values)]
 
 
 class Attend(nn.Module):
@@ -47,7 +61,7 @@ class ForecastNetwork(Network):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         width, depth = int(spec.options["width"]), int(spec.options["depth"])
-        self.dropout = spec.options["dropout"]
+        self.drop = Dropout(spec.options["dropout"])
         self.radius_km = spec.site.radius_km if spec.site else None
         seconds = torch.from_numpy(KNOTS_S)
         self.register_buffer("seconds", seconds)
@@ -74,11 +88,16 @@ class ForecastNetwork(Network):
         self.leaders = Attend(LEADER_FEATURES, LEADERS, 48, 48, 2)
         pooled = self.leaders.features
         if self.radius_km:
-            self.movements = Attend(MOVEMENT_FEATURES, sum(KEPT), 48, 32, 3)
+            self.movements = Attend(MOVEMENT_FEATURES, MOVEMENTS, 48, 32, 3)
             pooled += self.movements.features
         self.traffic = nn.Linear(pooled, width)
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width))
+            nn.Sequential(
+                nn.LayerNorm(width),
+                nn.Linear(width, width),
+                nn.Sequential(nn.GELU(), self.drop),
+                nn.Linear(width, width),
+            )
             for _ in range(depth)
         )
         self.norm = nn.LayerNorm(width)
@@ -119,32 +138,24 @@ class ForecastNetwork(Network):
         }
 
     def _encode(self, inputs: Batch) -> Tensor:
-        parts = [
-            inputs["own"],
-            torch.cat([table(inputs["categories"][:, i]) for i, table in enumerate(self.embeddings)], 1),
-        ]
+        categories = [table(inputs["categories"][:, i]) for i, table in enumerate(self.embeddings)]
+        parts = [inputs["own"], self.drop(torch.cat(categories, 1))]
         if self.radius_km:
             place = inputs["place"]
             phase = place[:, :1] * self.waves[0] + place[:, 1:2] * self.waves[1]
+            # A hidden place has no heading either.
             placed = place[:, 2:].square().sum(1, keepdim=True)
             parts += [phase.sin(), phase.cos() * placed, 2 * place[:, :2] / self.radius_km, 2 * place[:, 2:]]
-        hidden = self.own(torch.cat([parts[0], self._drop(parts[1]), *parts[2:]], 1))
+        hidden = self.own(torch.cat(parts, 1))
         query = self.query(hidden.relu())
-        pooled = [self.leaders(inputs["leaders"], query, inputs["leaders"][..., -11])]
+        pooled = [self.leaders(inputs["leaders"], query, inputs["leaders"][..., LEADER_EXISTS])]
         if self.radius_km:
             pooled.append(self.movements(inputs["movements"], query, inputs["movements"][..., 0]))
-        hidden = hidden.float() + self.traffic(self._drop(torch.cat(pooled, 1)))
+        hidden = hidden.float() + self.traffic(self.drop(torch.cat(pooled, 1)))
         for block in self.blocks:
-            hidden = hidden + block[3](self._drop(block[:3](hidden)))
+            hidden = hidden + block(hidden)
         normed: Tensor = self.norm(hidden)
         return normed
-
-    def _drop(self, values: Tensor) -> Tensor:
-        if not self.training or not self.dropout:
-            return values
-        # Reusing a few masks across the batch is far cheaper than drawing one for every example.
-        masks = (torch.rand(32, values.shape[1], device=values.device) >= self.dropout) / (1 - self.dropout)
-        return values * masks.to(values.dtype).repeat(len(values) // 32 + 1, 1)[: len(values)]
 
     def _drawn_to_site(self, path: Tensor, hidden: Tensor, place: Tensor) -> Tensor:
         """Blend in points fixed to the site. Approaches end on a runway wherever they begin."""

@@ -13,7 +13,9 @@ SPARSE_LAGS_S = np.array([150, 300, 500, 750, 1050, 1400, 1800])
 SEARCHES = ((4, 8, 3, False), (13, 6, 2, False), (32, 4, 3, True))
 SPARSE_SEARCHES = ((24, 8, 2, False), (24, 8, 3, True), (80, 4, 3, True))
 LEADERS = 8
-LEADER_FEATURES = 4 * (len(LAGS_S) + 1) + 11
+# Four features for each point of a leader's path come first, then the flag that there is such a flight.
+LEADER_EXISTS = 4 * (len(LAGS_S) + 1)
+LEADER_FEATURES = LEADER_EXISTS + 11
 CLIMBING_KFT_PER_S = 0.008
 _SLOT_MS = 10_000
 
@@ -34,7 +36,9 @@ class Timetable:
 
     def row_at(self, flight: Array, ms: Array) -> Array:
         """For times at least 10 s after the flight's first fix."""
-        rows: Array = self._rows.take(np.minimum(ms // _SLOT_MS + self._shift[flight], self._last_slot[flight]))
+        rows: Array = self._rows.take(
+            np.minimum(ms // _SLOT_MS + self._shift[flight], self._last_slot[flight])
+        )
         return rows
 
 
@@ -116,7 +120,7 @@ class Leaders:
         path = frames.components(moved[..., :3]) / lags[..., None]
 
         features = np.empty((*entry.shape, LEADER_FEATURES), np.float32)
-        points = features[..., : 4 * lags.shape[2]].reshape(*entry.shape, 4, -1)
+        points = features[..., :LEADER_EXISTS].reshape(*entry.shape, 4, -1)
         shown = known.astype(np.float32)
         points[..., 3, :] = shown
         # The last point is wherever it was last seen, which for a landed flight is the runway.
@@ -125,7 +129,7 @@ class Leaders:
         points[..., 1, :] = path[..., 1] * 15 * shown
         points[..., 2, :] = moved[..., 3] / np.sqrt(lags) * 3 * shown
         theirs = scene.details.destination[scene.details.of_fix[entry]]
-        rest = features[..., 4 * lags.shape[2] :]
+        rest = features[..., LEADER_EXISTS:]
         rest[..., 0] = 1
         rest[..., 1] = np.log1p(np.maximum(ago_s, 0) / 60) / 2 - 1
         rest[..., 2] = np.minimum(ago_s, 400) / 200

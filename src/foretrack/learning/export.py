@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from foretrack.arrays import Array
+from foretrack.errors import ModelError
 
 _PREFIX = "network."
 
@@ -55,4 +56,6 @@ def load_weights(network: nn.Module, graph: bytes) -> None:
         weight.name.removeprefix(_PREFIX): torch.from_numpy(onnx.numpy_helper.to_array(weight).copy())
         for weight in onnx.load_from_string(graph).graph.initializer
     }
+    if missing := [name for name, _ in network.named_parameters() if name not in stored]:
+        raise ModelError(f"training cannot continue from this model: its graph has no weight {missing[0]}")
     network.load_state_dict({name: stored.get(name, now) for name, now in network.state_dict().items()})
