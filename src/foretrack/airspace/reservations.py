@@ -58,7 +58,7 @@ class Reservations:
         """For each period, the lowest and highest reserved altitude in each cell of the region; 0 if free."""
         volume, lower, upper, start, end = (column.to_numpy() for column in self.table)
         cover = self._cover(region)
-        relevant = np.flatnonzero(cover.any(axis=1)[volume])
+        relevant = np.flatnonzero(cover.sum(axis=1)[volume])
         grids = np.zeros((len(start_s), 2, GRID_CELLS**2), np.float32)
         grids[:, 0] = np.inf
         for row in relevant:

@@ -13,7 +13,7 @@ import shapely
 from foretrack import geo
 from foretrack.airspace import crossing
 from foretrack.airspace.formats import Volume, from_geojson, read_volumes
-from foretrack.airspace.paths import Paths
+from foretrack.airspace.paths import Paths, at
 from foretrack.arrays import Array
 from foretrack.tracks.schema import to_times
 
@@ -69,7 +69,7 @@ class Airspace:
         """The length of each path over the footprints, which must not overlap."""
         paths = self.footprints.prepared(Paths(paths.counts, paths.position))
         over = self.footprints.overflown(paths)
-        nm = crossing.at(paths.along, over.end) - crossing.at(paths.along, over.start)
+        nm = at(paths.along, over.end) - at(paths.along, over.start)
         return np.bincount(paths.owner[over.start.astype(np.int64)], nm, len(paths))
 
     def stays(self, paths: Paths) -> pl.DataFrame:

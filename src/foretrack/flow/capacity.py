@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -43,7 +44,7 @@ def against(counts: pl.DataFrame, capacities: pl.DataFrame, step_s: int) -> pl.D
     def hourly(name: str) -> pl.Expr:
         return pl.col(name).rolling_sum(periods, min_samples=1).over("sector") * 3600 / (periods * step_s)
 
-    measures = {"entries": hourly, "occupancy": pl.col}
+    measures: dict[str, Callable[[str], pl.Expr]] = {"entries": hourly, "occupancy": pl.col}
     parts = [
         counts.select(
             "sector",
@@ -211,9 +212,9 @@ def opening_scheme(comparison: pl.DataFrame, step_s: int) -> pl.DataFrame:
     for period in range(len(cost) - 2, -1, -1):
         if cost[period, chosen[period + 1]] <= cost[period].min() + CHANGE_COST:
             chosen[period] = chosen[period + 1]
+    scheme: pl.DataFrame = comparison[np.arange(len(cost)) * options + chosen]
     return (
-        comparison[np.arange(len(cost)) * options + chosen]
-        .group_by(run=pl.col("configuration").rle_id(), maintain_order=True)
+        scheme.group_by(run=pl.col("configuration").rle_id(), maintain_order=True)
         .agg(
             pl.col("start").first(),
             pl.col("end").last(),

@@ -31,7 +31,7 @@ def sampled(trajectories: Trajectories, stays: pl.DataFrame) -> pl.DataFrame:
     # One rising clock through all paths, so that one interpolation serves them all.
     zero = np.cumsum(lasts + 1) - lasts - 1
     clock = np.fmax.accumulate(np.nan_to_num(seconds - begins[paths.owner]) + zero[paths.owner])
-    columns = {}
+    columns: dict[str, Array] = {}
     for end in (0, 1):
         since = (ticks["tick"].to_numpy() + end) * STEP_S - begins[path]
         places = np.interp(
@@ -69,7 +69,7 @@ def _close_pairs(samples: pl.DataFrame, close_nm: float, close_ft: float) -> pl.
     share = np.clip(-geo.dot(apart, closing) / np.maximum(geo.dot(closing, closing), 1e-6), since, until)
     nm = geo.length(apart + share[:, None] * closing)
     latitude, longitude = geo.to_degrees((start[a] + share[:, None] * (end[a] - start[a])).astype(float))
-    found = samples.select("sector", "tick", a="flight_id")[a].with_columns(
+    found: pl.DataFrame = samples.select("sector", "tick", a="flight_id")[a].with_columns(
         b=samples["flight_id"][b], nm=nm, latitude=latitude, longitude=longitude
     )
     return found.filter(pl.col("nm") < close_nm)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from foretrack.airspace.volumes import Airspace
+from foretrack.arrays import Array
 from foretrack.flow import counts
 from foretrack.flow.stays import as_given, stays_of
 from foretrack.routes.evaluation import PREVIOUS, Bench
@@ -70,7 +71,7 @@ def count_errors(bench: Bench, base: Setting, airspace: Airspace) -> pl.DataFram
 
 
 def _guesses(
-    bench: Bench, base: Setting, airspace: Airspace, clock: str, rows: np.ndarray
+    bench: Bench, base: Setting, airspace: Airspace, clock: str, rows: Array
 ) -> Iterator[tuple[str, pl.DataFrame, float]]:
     takeoff = np.array([bench.takeoffs[name] for name in bench.later.table["flight_id"][rows]])
     spread_s = SCHEDULE_SPREAD_S * (clock == SCHEDULED)
@@ -98,7 +99,7 @@ def _guesses(
     )
     yield (
         "previous day's track",
-        stays_of(airspace, Trajectories.of(tracks, later, np.arange(len(rows)), "history")),
+        stays_of(airspace, Trajectories.of(tracks, later, np.arange(len(rows)))),
         0,
     )
     yield "no flights at all", previous.clear(), 0

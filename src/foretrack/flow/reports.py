@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -95,7 +96,7 @@ def _maps(bench: Bench, baseline: Method, ours: Method, scored: pl.DataFrame, ou
         chart = Map(axes, xy[:, 1].mean(), xy[0, 0])
         chart.lines(border, color="0.6", linewidth=0.7)
         axes.autoscale_view()
-        view = {"scalex": False, "scaley": False}
+        view: dict[str, Any] = {"scalex": False, "scaley": False}
         row = ours.ids.index_of(flight_id) or 0
         flown = bench.history.rows_of(pl.Series([flight_id]))[0]
         chart.lines(_line(baseline.routes, row), color="#e0a800", label=baseline.name, linewidth=2.5, **view)

@@ -153,7 +153,7 @@ class Flights:
         return Flights(self.table[rows], self.plans.take(rows), self.filed[rows], self.identity.take(rows))
 
     def seconds(self, column: str) -> Array:
-        return self.table[column].dt.epoch("ms").cast(float).to_numpy() / 1000
+        return (self.table[column].dt.epoch("ms") / 1000).to_numpy()
 
     @cached_property
     def counts_back(self) -> Array:

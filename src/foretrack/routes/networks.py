@@ -131,7 +131,7 @@ class Deviations(Network):
         onward, left = (2 * raw * (1 + raw.abs())).unbind(-1)
         east, north = inputs["station"][:, None, :, 2], inputs["station"][:, None, :, 3]
         moves = torch.stack([onward * east - left * north, onward * north + left * east], -1)
-        verdict = self.verdict(state.mean(1))
+        verdict: Tensor = self.verdict(state.mean(1))
         return {"routes": inputs["plan"][:, None] + moves, "chances": verdict[:, 1:], "gain": verdict[:, 0]}
 
     def losses(self, outputs: Batch, labels: Batch) -> Batch:
@@ -165,7 +165,7 @@ class _Comparison(nn.Module):
         query, key, value = (
             self.project(self.first(state)).unflatten(-1, (3, self.HEADS, -1)).permute(2, 0, 3, 1, 4)
         )
-        bias = (self.likeness @ apart.flatten(2)).unflatten(2, apart.shape[2:]) + absent[:, None, None]
+        bias = torch.unflatten(self.likeness @ apart.flatten(2), 2, apart.shape[2:]) + absent[:, None, None]
         heard = (query @ key.mT / 4 + bias).softmax(-1) @ value
         state = state + self.merge(heard.transpose(1, 2).flatten(2))
         compared: Tensor = state + self.within(self.second(state))

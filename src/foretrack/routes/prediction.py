@@ -11,7 +11,7 @@ from foretrack import geo
 from foretrack.airspace.paths import Paths, distance_nm
 from foretrack.airspace.region import Region
 from foretrack.airspace.reservations import Reservations
-from foretrack.arrays import Array
+from foretrack.arrays import Array, latest, run_starts
 from foretrack.learning.runtime import in_parallel
 from foretrack.routes import analogues, stations
 from foretrack.routes.flights import Flights
@@ -28,6 +28,17 @@ SAME_ROUTE_NM = 2
 LONGEST_RATIO, LONGEST_EXTRA_NM = 1.4, 60
 FARTHEST_MOVE_NM = 150
 FAILED = "the prediction failed a check"
+
+
+@dataclass(frozen=True)
+class _Guesses:
+    """Routes that are not yet checked, with the row of the flight of each. A flight's best comes first."""
+
+    paths: Paths
+    flight: Array
+    probability: Array
+    source: Array
+    is_wild: Array
 
 
 @dataclass(frozen=True)
@@ -65,20 +76,18 @@ class Setting:
         if not self.keep_plans:
             for rows, predict in ((flights.filed, self._from_plans), (~flights.filed, self._from_history)):
                 if len(rows := np.flatnonzero(rows)):
-                    found, note[rows] = predict(flights.take(rows), planned.take(rows))
-                    parts += found
+                    predicted, note[rows] = predict(flights.take(rows), planned.take(rows))
+                    parts += predicted
         kept = np.flatnonzero(note.astype(bool) | self.keep_plans)
-        own = Trajectories.of(planned.take(kept), flights, kept, "plan")
-        about = own.about.with_columns(
-            source=pl.Series(np.where(flights.filed[kept], "plan", "great circle"), dtype=pl.String),
-            note=pl.Series(note[kept].tolist(), dtype=pl.String),
+        source, notes = np.where(flights.filed[kept], "plan", "great circle"), pl.Series(note[kept].tolist())
+        found = Trajectories.joined(
+            [*parts, Trajectories.of(planned.take(kept), flights, kept, source=source, note=notes)]
         )
-        found = Trajectories.joined([*parts, replace(own, about=about)])
         if not flights.table["remark"].count():
             return found
         remark = pl.col("flight_id").replace_strict(flights.table["flight_id"], flights.table["remark"])
-        notes = pl.concat_str(remark, "note", separator="; ", ignore_nulls=True).replace("", None)
-        return replace(found, about=found.about.with_columns(note=notes))
+        both = pl.concat_str(remark, "note", separator="; ", ignore_nulls=True).replace("", None)
+        return replace(found, about=found.about.with_columns(note=both))
 
     def _known_until(self, flights: Flights, planned: Paths, history: History) -> tuple[Array, Array]:
         """When each flight plans to take off, and the last moment of history that it may know."""
@@ -89,9 +98,7 @@ class Setting:
         takeoff = leaves
         if self.takeoffs is not None:
             takeoff = np.array([self.takeoffs[each] for each in flights.table["flight_id"]])
-        return leaves, np.fmin(
-            takeoff - self.history_age_s, history.ended_s.max() + np.where(np.isnan(takeoff), 1, np.inf)
-        )
+        return leaves, np.where(np.isnan(takeoff), history.ended_s.max() + 1, takeoff - self.history_age_s)
 
     def _from_history(self, flights: Flights, planned: Paths) -> tuple[list[Trajectories], Array]:
         note = np.full(len(flights), "no earlier flight is like it", object)
@@ -110,9 +117,11 @@ class Setting:
         paths = paths.take(which * (len(paths) // len(rows)) + alternative)
         clock = np.nan_to_num(flights.clock_s[rows[which]])
         paths = paths.with_values(seconds=paths.values["seconds"] + clock[paths.owner])
-        fault = np.where(_is_plausible(paths, planned.length[rows[which]]), None, "an implausible route")
         note[rows] = None
-        return self._sane(paths, flights, planned, rows[which], probability, fault, note, "history"), note
+        guesses = _Guesses(
+            paths, rows[which], probability, np.full(len(which), "history"), np.zeros(len(which), bool)
+        )
+        return [self._checked(guesses, flights, planned, note)], note
 
     def _from_plans(self, flights: Flights, planned: Paths) -> tuple[list[Trajectories], Array]:
         region = self.model.region
@@ -137,26 +146,16 @@ class Setting:
         which, alternative, probability = self._chosen(chances)
         is_plan = (alternative == 0) & plan_is_best[which]
         is_plan |= (alternative == chances.shape[1] - 1) & (alternative > 0)
-        moved, back = np.flatnonzero(~is_plan), inside.counts_back
-        paths = plans.take(which)
-        fault = np.full(len(which), None, object)
-        if len(moved):
-            own, points = which[moved], routes[which[moved], alternative[moved]]
-            to_plan = geo.length(
-                points - seen.xy[own][:, np.linspace(0, stations.STATIONS - 1, along.shape[1]).astype(int)]
-            )
-            wild = ~(to_plan.max(axis=1) < (FARTHEST_MOVE_NM if along.shape[1] > 4 else np.inf))
-            new = spliced(region, plans.take(own), along[own], np.nan_to_num(points), back[own])
-            fault[moved[wild | ~_is_plausible(new, plans.length[own])]] = "an implausible route"
-            place = np.arange(len(which))
-            place[moved] = len(which) + np.arange(len(moved))
-            paths = Paths.joined([new.with_values(vertex=new.along), paths]).take(
-                np.where(is_plan, place + len(moved), place - len(which))
-            )
-        parts = self._sane(
-            paths, flights, planned, rows[which], probability, fault, note, np.where(is_plan, "plan", "model")
-        )
-        return parts, note
+        paths, is_wild = plans.take(which[is_plan]), np.zeros(len(which), bool)
+        if not is_plan.all():
+            own, points = which[~is_plan], routes[which[~is_plan], alternative[~is_plan]]
+            on_plan = region.flat(plans.position_at(plans.place(own[:, None], along[own])))
+            is_wild[~is_plan] = ~(geo.length(points - on_plan).max(axis=1) < FARTHEST_MOVE_NM)
+            points = np.where(is_wild[~is_plan, None, None], on_plan, points)
+            moved = spliced(region, plans.take(own), along[own], points, inside.counts_back[own])
+            paths = Paths.joined([moved, paths]).take(np.argsort(np.argsort(is_plan, kind="stable")))
+        guesses = _Guesses(paths, rows[which], probability, np.where(is_plan, "plan", "model"), is_wild)
+        return [self._checked(guesses, flights, planned, note)], note
 
     def _stations(
         self, region: Region, flights: Flights, planned: Paths, span: tuple[Array, Array]
@@ -181,50 +180,39 @@ class Setting:
         which, alternative = np.nonzero(kept)
         return which, alternative, probability[kept]
 
-    def _sane(
-        self,
-        paths: Paths,
-        flights: Flights,
-        planned: Paths,
-        rows: Array,
-        probability: Array,
-        fault: Array,
-        note: Array,
-        source: str | Array,
-    ) -> list[Trajectories]:
-        """The routes without a fault. A flight whose best guess has one loses them all, and gets a ``note``."""
+    def _faults(self, guesses: _Guesses, planned: Paths) -> Array:
+        """Why each route cannot be used, or None."""
+        paths, fault = guesses.paths, np.full(len(guesses.flight), None, object)
+        is_finite = np.logical_and.reduceat(
+            np.isfinite(paths.values["seconds"] + paths.values["altitude"]), paths.first
+        )
+        is_short = paths.length < LONGEST_RATIO * planned.length[guesses.flight] + LONGEST_EXTRA_NM
+        fault[guesses.is_wild | ~is_finite | ~is_short] = "an implausible route"
         if self.reservations is not None:
-            entered = self.reservations.infringed(paths).with_columns(
-                row=pl.lit(pl.Series(rows)).gather(pl.col("path"))
-            )
-            filed_through = self.reservations.infringed(planned).rename({"path": "row"})
-            for path, area, _ in entered.join(filed_through, on=("row", "area"), how="anti").iter_rows():
-                fault[path] = f"a route through {area}, which is reserved"
-        is_best = np.append(True, rows[1:] != rows[:-1])
+            filed_through = set(self.reservations.infringed(planned).rows())
+            for path, area in self.reservations.infringed(paths).rows():
+                if (guesses.flight[path], area) not in filed_through:
+                    fault[path] = f"a route through {area}, which is reserved"
+        return fault
+
+    def _checked(self, guesses: _Guesses, flights: Flights, planned: Paths, note: Array) -> Trajectories:
+        """The routes without a fault. A flight whose best guess has one loses them all, and gets a ``note``."""
+        flight, fault = guesses.flight, self._faults(guesses, planned)
+        is_best = run_starts(flight)
         failed = is_best & fault.astype(bool)
-        note[rows[failed]] = [f"{FAILED}: {each}" for each in fault[failed]]
-        kept = ~fault.astype(bool) & ~note[rows].astype(bool)
-        lost = np.bincount(rows, probability * ~kept, len(flights))
-        found = Trajectories.of(paths, flights, rows, "", probability=probability + is_best * lost[rows])
-        about = found.about.with_columns(
-            source=pl.Series(np.broadcast_to(source, len(rows))),
-            alternative=pl.Series((2 * is_best + probability) * kept),
+        note[flight[failed]] = [f"{FAILED}: {each}" for each in fault[failed]]
+        is_kept = ~fault.astype(bool) & ~note[flight].astype(bool)
+        probability = (
+            guesses.probability + is_best * np.bincount(flight, guesses.probability * ~is_kept)[flight]
         )
-        about = about.with_columns(
-            alternative=(pl.col("alternative").rank("ordinal", descending=True).over("flight_id") - 1).cast(
-                pl.Int32
-            )
-        )
-        is_kept_plan = (pl.col("source") == "plan") & (pl.col("alternative") == 0)
-        about = about.with_columns(note=pl.when(is_kept_plan).then(pl.lit("the plan is the better guess")))
-        return [replace(found, about=about).take(np.flatnonzero(kept))]
-
-
-def _is_plausible(paths: Paths, planned_nm: Array) -> Array:
-    finite = np.isfinite(paths.values["seconds"] + paths.values["altitude"])
-    short_enough = paths.length < LONGEST_RATIO * planned_nm + LONGEST_EXTRA_NM
-    plausible: Array = short_enough & np.logical_and.reduceat(finite, paths.first)
-    return plausible
+        order = np.lexsort((-probability, ~is_best, flight))
+        order = order[is_kept[order]]
+        rank = np.arange(len(order)) - latest(is_best[order])
+        reason = pl.Series([None, "the plan is the better guess"])[
+            1 * (is_best & (guesses.source == "plan"))[order]
+        ]
+        columns = {"alternative": rank, "probability": probability[order], "source": guesses.source[order]}
+        return Trajectories.of(guesses.paths.take(order), flights, flight[order], note=reason, **columns)
 
 
 def _weighed(seen: stations.Stations, outputs: dict[str, Array]) -> tuple[Array, Array, Array]:

@@ -157,9 +157,9 @@ def _samples(history: History) -> tuple[dict[str, Array], Array]:
         return np.where(at(paths.values["seen"], places) > 0.999, at(paths.values[name], places), np.nan)
 
     def knots(start: Array, end: Array) -> Array:
-        return (
-            3600 * np.abs(end - start) / np.maximum(np.abs(seen("seconds", end) - seen("seconds", start)), 1)
-        )
+        took_s = np.maximum(np.abs(seen("seconds", end) - seen("seconds", start)), 1)
+        speed: Array = 3600 * np.abs(end - start) / took_s
+        return speed
 
     samples = {}
     low, high = np.maximum(0.8 * FROM_AIRPORT_NM - 2, 0), 1.2 * FROM_AIRPORT_NM + 2

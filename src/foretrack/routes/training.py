@@ -169,9 +169,11 @@ def judge(
         gain = (rival["mean_nm"] - ours["mean_nm"]).to_numpy()
         is_clear = abs(gain.mean()) > 2 * gain.std() / np.sqrt(len(gain)) + 1e-3
         outcome = "is no clear gain on" if not is_clear else "beats" if gain.mean() > 0 else "is worse than"
+        against = "old one" if earlier else rival["method"][0]
+        new_nm, old_nm = (each["mean_nm"].to_numpy().mean() for each in (ours, rival))
         verdicts.append(
-            f"{part['setting'][0].capitalize()}: the new model {outcome} the {'old one' if earlier else rival['method'][0]}, "
-            f"{ours['mean_nm'].to_numpy().mean():.2f} NM against {rival['mean_nm'].to_numpy().mean():.2f} on {len(gain):,} held-out flights."
+            f"{part['setting'][0].capitalize()}: the new model {outcome} the {against}, "
+            f"{new_nm:.2f} NM against {old_nm:.2f} on {len(gain):,} held-out flights."
         )
     return route_table(errors).drop("centre"), verdicts
 

@@ -18,6 +18,12 @@ from foretrack.tracks.schema import to_times
 REJOIN = 6
 ON_PLAN_NM = 1.0
 SLOW_SECONDS_PER_NM = 14
+_ABOUT = {
+    "alternative": (0, pl.Int32),
+    "probability": (1, pl.Float64),
+    "source": (None, pl.String),
+    "note": (None, pl.String),
+}
 
 
 @dataclass(frozen=True)
@@ -28,19 +34,17 @@ class Trajectories:
     about: pl.DataFrame
 
     @classmethod
-    def of(cls, paths: Paths, flights: Flights, rows: Array, source: str, **columns: object) -> Self:
+    def of(cls, paths: Paths, flights: Flights, rows: Array, **columns: Array | pl.Series) -> Self:
         """A path for each of these rows of the flights."""
-        usual = {"alternative": 0, "probability": 1.0, "source": source, "note": None}
         about = pl.DataFrame(
             {"flight_id": flights.table["flight_id"][rows], "timed": flights.has_clock[rows]}
         )
         about = about.with_columns(
-            pl.Series(name, value) if isinstance(value, np.ndarray) else pl.lit(value).alias(name)
-            for name, value in (usual | columns).items()
+            pl.lit(columns.get(name, usual)).cast(dtype).alias(name)
+            for name, (usual, dtype) in _ABOUT.items()
         )
         values = {name: paths.values[name] for name in ("altitude", "seconds", "spread")}
-        types = {"alternative": pl.Int32, "probability": pl.Float64, "note": pl.String}
-        return cls(Paths(paths.counts, paths.position, values), about.cast(types))  # type: ignore[arg-type]
+        return cls(Paths(paths.counts, paths.position, values), about)
 
     @classmethod
     def joined(cls, parts: Sequence["Trajectories"]) -> Self:
@@ -48,9 +52,6 @@ class Trajectories:
 
     def take(self, rows: Array) -> "Trajectories":
         return Trajectories(self.paths.take(rows), self.about[rows])
-
-    def where(self, wanted: pl.Expr) -> "Trajectories":
-        return self.take(self.about.select(pl.arg_where(wanted)).to_series().to_numpy())
 
     def in_order_of(self, ids: pl.Series) -> "Trajectories":
         place = pl.col("flight_id").replace_strict(ids, np.arange(len(ids)))

@@ -133,7 +133,7 @@ class Inbox:
             }
             name = point.get("PTID") or point.get("ADID") or point.get("GEOID")
             if name:
-                route.add(defined.get(name, name), name in (route.origin, route.destination), **values)
+                route.add(defined.get(name, name), values, name in (route.origin, route.destination))
             elif over:
                 route.points.append(values)
         route.points = list(_with_vectors_placed(route.points))

@@ -1,6 +1,7 @@
 """Placing the named points of a route."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -119,7 +120,7 @@ class Route:
     procedures: list[str] = field(default_factory=list)
     _last: Array | None = None
 
-    def add(self, name: str, is_airport: bool = False, **values: object) -> None:
+    def add(self, name: str, values: Mapping[str, object], is_airport: bool = False) -> None:
         """Of several points of that name, take the one nearest the previous point."""
         goal = self.navigation.airport(self.destination)
         near = next(
@@ -148,11 +149,11 @@ class Route:
             asked, words = {"speed": speed_of(first[1]), "level": level_of(first[2])}, words[1:]
         parts = [word.removeprefix("C/").partition("/") for word in words if word not in _NO_PLACE]
         names = [self.origin or "", *(name for name, _, _ in parts), self.destination or ""]
-        self.add(names[0] or "the origin", True, **asked)
+        self.add(names[0] or "the origin", asked, is_airport=True)
         for rank, (name, _, change) in enumerate(parts, 1):
             if (along := self.navigation.between(name, names[rank - 1], names[rank + 1])) is not None:
                 for point in along:
-                    self.add(point, **asked)
+                    self.add(point, asked)
             elif (
                 rank in (1, len(parts)) and _PROCEDURE.fullmatch(name) and not self.navigation.namesakes(name)
             ):
@@ -160,5 +161,5 @@ class Route:
             elif not name.startswith("STAY"):
                 if changed := _SPEED_AND_LEVEL.match(change):
                     asked = {"speed": speed_of(changed[1]), "level": level_of(changed[2])}
-                self.add(name, **asked)
-        self.add(names[-1] or "the destination", True, **asked)
+                self.add(name, asked)
+        self.add(names[-1] or "the destination", asked, is_airport=True)

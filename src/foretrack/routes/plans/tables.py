@@ -86,8 +86,8 @@ def points_of(given: Columns, name: str) -> pl.DataFrame:
         "sequence": given.numbers(*SEQUENCE, required=False),
     }
     points = with_all(pl.DataFrame(columns), POINT_COLUMNS).with_columns(**extra)
-    usable = (pl.col("latitude").abs() <= 90) & pl.col("longitude").is_between(-180, 360)
-    usable = points.select((usable & pl.col("flight_id").is_not_null()).fill_null(False)).to_series()
+    is_valid = (pl.col("latitude").abs() <= 90) & pl.col("longitude").is_between(-180, 360)
+    usable = points.select((is_valid & pl.col("flight_id").is_not_null()).fill_null(False)).to_series()
     if not usable.all():
         rows = [f"{row + 1} ({points['flight_id'][row]})" for row in (~usable).arg_true().head(6)]
         log.warning(
@@ -116,7 +116,8 @@ def in_order(points: pl.DataFrame, where: str) -> pl.DataFrame:
     torn = points.filter(*same[:3], ~(same[3] & same[4]))["flight_id"].unique(maintain_order=True)
     if len(torn):
         raise InputError(
-            f"{where}: two points of a plan have one sequence number, in {named(torn)}; give each plan its own flight_id"
+            f"{where}: two points of a plan have one sequence number, in {named(torn)}; "
+            "give each plan its own flight_id"
         )
     return points
 
@@ -126,7 +127,9 @@ def details_of(given: Columns) -> pl.DataFrame:
     given = _for_dialect(given)
     found = find_columns(given.table.columns, replace(given.options, columns={}))
     texts = [name for name in ("flight_id", "callsign", "typecode", "origin", "destination") if name in found]
-    columns = {name: typed(given.text(found[name].header, required=False).alias(name)) for name in texts}
+    columns: dict[str, pl.Series] = {
+        name: typed(given.text(found[name].header, required=False).alias(name)) for name in texts
+    }
     columns |= {
         "departure_at": given.times(*DEPARTURE, required=False),
         "arrival_at": given.times(*ARRIVAL, required=False),
