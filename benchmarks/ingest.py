@@ -141,6 +141,7 @@ def main() -> None:
     parser.add_argument("--peer", help="a Python that has traffic 2.13")
     parser.add_argument("--gigabytes", type=float, default=1)
     parser.add_argument("--unfiltered", action="store_true", help="also store the whole large archive")
+    parser.add_argument("--days", type=int, nargs="*", default=[3, 9], help="numbers of small days to store")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, copies = Path(name), bodies()
@@ -160,8 +161,11 @@ def main() -> None:
                 f"{cpu_s:.1f} s of CPU ({cpu_s / gzip_cpu_s:.2f} times), {remark}"
             )
 
-        days = [build_day(folder, number, asked.gigabytes * 2e7, copies)[0] for number in range(9)]
-        for count in (3, 9):
+        days = [
+            build_day(folder, number, asked.gigabytes * 2e7, copies)[0]
+            for number in range(max(asked.days, default=0))
+        ]
+        for count in asked.days:
             seconds, _, remark = ingest(folder, *days[:count])
             print(f"{count} days, unfiltered: {seconds:.1f} s, {remark}")
 

@@ -89,7 +89,7 @@ class Workers:
         except (OSError, ValueError) as error:
             self._open.close()
             raise InputError(f"no Dask scheduler with workers answers at {address}: {error}") from None
-        # A job carries its batch of an archive, which is large by design.
+        # A job carries its batch of a gzipped archive, which is large by design.
         self._open.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
         self._count = self._count or sum(client.nthreads().values())
         self._executor = client.get_executor(pure=False)

@@ -14,6 +14,7 @@ import tarfile
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, product, takewhile
 from pathlib import Path
 from string import ascii_lowercase
@@ -34,10 +35,9 @@ from foretrack.readers.traces import (
 
 log = logging.getLogger(__name__)
 
-Batch = list[tuple[str, bytes]]
-
 BATCH_BYTES = 32 * 2**20
 FOLDERS_IN_A_DAY = 256
+_BUFFER_BYTES = 2**20
 _BATCH_FILES = 10_000
 _DAMAGE = (
     tarfile.TarError,
@@ -92,27 +92,44 @@ def sound_traces(files: Iterable[tuple[str, bytes]], damaged: list[str]) -> Iter
             damaged.append(name)
 
 
+@dataclass
+class Batch:
+    """Some traces, by name. Of a plain tar it holds only their places, which are cheap to hand over."""
+
+    parts: list[Path]
+    files: list[tuple[str, bytes | range]] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[tuple[str, bytes]]:
+        with io.BufferedReader(_Chain(self.parts), _BUFFER_BYTES) as stream:
+            for name, content in self.files:
+                if isinstance(content, range):
+                    stream.seek(content.start)
+                    yield name, stream.read(len(content))
+                else:
+                    yield name, content
+
+
 class Archive:
     def __init__(self, parts: Sequence[Path]) -> None:
-        self.parts = parts
+        self.parts = [part.absolute() for part in parts]
         self.name = parts[0].stem if _is_part(parts[0]) else parts[0].name
         self.size = sum(part.stat().st_size for part in parts)
         self.bytes_read = 0
         self.whole = False
+        self._place: range | None = None
         self._folders: set[str] = set()
 
     def batches(self) -> Iterator[Batch]:
-        """The names and contents of the traces, still gzipped, in batches of a bounded plain size."""
-        batch: Batch = []
-        size = 0
+        """The traces, still gzipped, in batches of a bounded plain size."""
+        batch, size = Batch(self.parts), 0
         for name, content in self.files(_TRACE):
             self._folders.add(name[1].lower())
-            batch.append((name.string, content))
+            batch.files.append((name.string, self._place or content))
             size += max(min(plain_size(content), LARGEST_TRACE), len(content))
-            if size >= BATCH_BYTES or len(batch) >= _BATCH_FILES:
+            if size >= BATCH_BYTES or len(batch.files) >= _BATCH_FILES:
                 yield batch
-                batch, size = [], 0
-        if batch:
+                batch, size = Batch(self.parts), 0
+        if batch.files:
             yield batch
 
     def faults(self, damaged: Sequence[str] = ()) -> str:
@@ -134,8 +151,8 @@ class Archive:
     def files(self, wanted: re.Pattern[str]) -> Iterator[tuple[re.Match[str], bytes]]:
         """The files whose names match, up to the first damage. ``whole`` then tells whether there was any."""
         with _Chain(self.parts) as chain:
-            stream: Any = io.BufferedReader(chain, 2**20)
-            if stream.peek(2).startswith(GZIP_MARK):
+            stream: Any = io.BufferedReader(chain, _BUFFER_BYTES)
+            if is_packed := stream.peek(2).startswith(GZIP_MARK):
                 stream = gzip.GzipFile(fileobj=stream)
             bounded: Any = _Bounded(stream)
             try:
@@ -143,6 +160,8 @@ class Archive:
                     for member in _members(tar):
                         if name := wanted.search(member.name):
                             content = _content(tar, member)
+                            start = member.offset_data
+                            self._place = None if is_packed else range(start, start + len(content))
                             self.bytes_read = chain.tell()
                             yield name, content
                 # tarfile stops silently at a cut or damaged header. A whole archive ends with an empty one.
