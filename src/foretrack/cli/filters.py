@@ -1,11 +1,10 @@
 """The options that ``ingest`` and ``fetch`` share."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from typing import Annotated, Any
 
 import typer
+
+from foretrack.cli.options import option_group
 
 Destination = Annotated[
     str,
@@ -41,21 +40,10 @@ _FILTERS = {
 }
 
 
-def with_filters(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all the filters, in place of its parameter ``filters``."""
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "filters"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _FILTERS.items()
-    ]
+def _filters(**options: Any) -> object:
+    from foretrack.ingest import Filters
 
-    @wraps(command)
-    def with_options(**arguments: Any) -> None:
-        from foretrack.ingest import Filters
+    return Filters.of(**{name: value for name, value in options.items() if value is not None})
 
-        given = {name: value for name in _FILTERS if (value := arguments.pop(name)) is not None}
-        command(**arguments, filters=Filters.of(**given))
 
-    with_options.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in own + added}
-    return with_options
+with_filters = option_group("filters", _FILTERS, _filters)

@@ -1,12 +1,10 @@
 """The options of every command that reads tracks."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from foretrack.cli.options import option_group
 from foretrack.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,27 +37,6 @@ _OPTIONS = {
         ),
     ],
 }
-
-
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all the read options, in place of its parameter ``reading: "ReadOptions"``.
-
-    Put it below ``@app.command()``. The parameter may be keyword-only, and needs no default.
-    """
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _OPTIONS.items()
-    ]
-
-    @wraps(command)
-    def with_options(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in _OPTIONS}
-        command(**arguments, reading=_read_options(**given))
-
-    with_options.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in own + added}
-    return with_options
 
 
 def _read_options(
@@ -100,3 +77,6 @@ def _position(text: str) -> tuple[float, float]:
     except ValueError:
         raise InputError(f"--receiver {text}: write it as LAT,LON, such as 59.8,30.3") from None
     return latitude, longitude
+
+
+with_read_options = option_group("reading", _OPTIONS, _read_options)

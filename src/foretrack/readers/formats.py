@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from foretrack.readers import archives, asterix, flights, mode_s, sbs, snapshots, traces
-from foretrack.readers.conforming import conform
 from foretrack.readers.content import HEAD_BYTES, UnrelatedFileError, head, load, naming
 from foretrack.readers.documents import is_json, objects, parse_json, to_table, uniform_records
 from foretrack.readers.layouts import from_table
@@ -27,7 +26,7 @@ def read_file(path: Path, options: ReadOptions = DEFAULTS, name: str | None = No
     with naming(path):
         if archives.is_archive(path, head(path)):
             files = list(archives.archive_parts(path))
-            reading = conform(archives.read_archive(files))
+            reading = traces.as_reading(archives.read_archive(files))
         elif is_parquet(path):
             reading = from_table(read_parquet(path), options, name, where)
         else:
@@ -40,7 +39,7 @@ def decode(data: bytes, options: ReadOptions, name: str, where: str) -> Reading:
     start = data[:HEAD_BYTES]
     if is_json(start):
         if traces.is_trace(start):
-            return conform(traces.read_traces([(where, data)]))
+            return traces.as_reading(traces.read_traces([(where, data)]))
         table = uniform_records(data) if not _NOT_A_TABLE.search(start) else None
         if table is not None:
             return from_table(with_plain_headers(table), options, name, where)

@@ -11,7 +11,7 @@ import polars as pl
 
 from foretrack.errors import InputError
 from foretrack.readers.archives import sound_traces
-from foretrack.readers.conforming import UNNAMED, conform, without_repeats
+from foretrack.readers.conforming import UNNAMED, without_repeats
 from foretrack.readers.content import UnrelatedFileError, naming
 from foretrack.readers.details import read_details, with_details
 from foretrack.readers.formats import as_told, read_file, stem
@@ -20,7 +20,7 @@ from foretrack.readers.options import DEFAULTS, ReadOptions
 from foretrack.readers.reading import Reading, combine
 from foretrack.readers.sources import Source, expand, is_path, listed
 from foretrack.readers.tables import from_frame
-from foretrack.readers.traces import in_groups, trace_table
+from foretrack.readers.traces import as_reading, in_groups, trace_table
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ def _read_traces(files: list[Path]) -> Reading:
     """All at once, since a table for each small file would cost more than parsing it."""
     damaged: list[str] = []
     traces = sound_traces(((str(path), path.read_bytes()) for path in files), damaged)
-    reading = conform(pl.concat(trace_table(group) for group in in_groups(traces)))
+    reading = as_reading(pl.concat(trace_table(group) for group in in_groups(traces)))
     if damaged:
         log.warning("%s of the traces could not be read, such as %s", len(damaged), damaged[0])
     return Reading(reading.tracks, files, reading.dropped).counting({"damaged traces": len(damaged)})
