@@ -1,7 +1,7 @@
 """A trained forecaster, run from its model file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from foretrack.units import KM_PER_SECOND_PER_KNOT
 
 KIND = "forecast"
 SLOWEST_KT = 45
+FULLY_WIDENED_S = 300
 _TO_FEET = np.array([1, 1, 1000], np.float32)
 
 
@@ -38,6 +39,11 @@ class Calibration:
     @classmethod
     def none(cls) -> "Calibration":
         return cls(1, len(KNOTS_S) - 1, np.ones((len(KNOTS_S), 3), np.float32))
+
+    def widened(self, factor: float) -> "Calibration":
+        """Bands for use in unfamiliar airspace. The first seconds are physics, and alike everywhere."""
+        ramp = np.interp(KNOTS_S, [0, FULLY_WIDENED_S], [1, factor]).astype(np.float32)
+        return replace(self, scales=self.scales * ramp[:, None])
 
 
 class Learned:

@@ -129,7 +129,7 @@ def train(
     }
     file = ModelFile(KIND, spec.architecture, manifest, {GRAPH: to_onnx(network, example)})
     calibration = calibrate(Learned(file), scene, _some(checking, CALIBRATION_EXAMPLES, rng), design.guarded)
-    calibration = replace(calibration, scales=calibration.scales * settings.get("widen", 1))
+    calibration = calibration.widened(settings.get("widen", 1))
     if calibration.trust < 1:
         log.warning(
             "On the held-out flights the network was not surely better than dead reckoning, so the model "
