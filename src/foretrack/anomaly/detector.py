@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foretrack import geo
+from foretrack.anomaly.course import Course
 from foretrack.anomaly.evidence import Evidence
 from foretrack.arrays import Array
 from foretrack.forecast.spec import Site
@@ -55,14 +57,28 @@ class Rarity:
 
 
 class Detector:
-    """A trained detector, run from its model file. One without a ``site`` applies anywhere."""
+    """A trained detector, run from its model file. One without a ``site`` applies anywhere.
+
+    A score stands for the fixes of the next ``stands_s`` seconds, or until there is a newer one.
+    """
+
+    stands_s = 10
 
     def __init__(self, file: ModelFile) -> None:
         self.file, self.name = file, file.name
         self.architecture: str = file.manifest["architecture"]
         self.site = Site(**file.manifest["site"]) if file.manifest["site"] else None
+        self.longest_span_s = float(file.manifest["longest_span_s"])
         scale = file.manifest["calibration"]
         self.rarity = Rarity(*(np.array(scale[name], float).tolist() for name in ("raw", "score")))
 
-    def judge(self, evidence: Evidence) -> Judged:
+    def covers(self, course: Course) -> Array:
+        """Mark the samples that are like those it was trained on."""
+        covered: Array = course.flying & (course.span_s <= self.longest_span_s)
+        if self.site:
+            covered &= geo.distance_km(course.samples.position, self.site.centre) <= self.site.radius_km
+        return covered
+
+    def judge(self, evidence: Evidence, course: Course, samples: Array) -> Judged:
+        """``samples`` are the rising indexes of some that it covers."""
         raise NotImplementedError

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import orjson
 
+from foretrack.anomaly.course import Course
 from foretrack.anomaly.detector import Detector, Judged
 from foretrack.anomaly.evidence import Evidence
 from foretrack.anomaly.windows import STEPS, cut_windows
@@ -64,23 +65,35 @@ def in_chunks(scorer: Scorer, values: Array) -> tuple[Array, Array]:
 class WindowDetector(Detector):
     """``members`` gives each part the mean and deviation of its held-out scores, which an ensemble needs."""
 
+    stands_s = WINDOW_EVERY_S
+
     def __init__(self, file: ModelFile) -> None:
         super().__init__(file)
         self._members = [
-            (member_scorer(file, name), float(usual["mean"]), float(usual["deviation"]))
+            (
+                file.members[member_name(name)],
+                member_scorer(file, name),
+                float(usual["mean"]),
+                float(usual["deviation"]),
+            )
             for name, usual in file.manifest["members"].items()
         ]
         self._combine = ENSEMBLES.get(self.architecture, np.mean)
 
-    def score_windows(self, values: Array) -> tuple[Array, Array]:
-        wholes, steps = [], []
-        for scorer, mean, deviation in self._members:
-            whole, by_step = in_chunks(scorer, values)
+    def score_windows(
+        self, values: Array, known: dict[bytes, tuple[Array, Array]] | None = None
+    ) -> tuple[Array, Array]:
+        """``known`` keeps each part's scores of these windows, for the detectors that share the part."""
+        wholes, steps, known = [], [], {} if known is None else known
+        for content, scorer, mean, deviation in self._members:
+            if content not in known:
+                known[content] = in_chunks(scorer, values)
+            whole, by_step = known[content]
             wholes.append((whole - mean) / deviation)
             steps.append((by_step - mean) / deviation)
         return self._combine(wholes, axis=0), self._combine(steps, axis=0)
 
-    def judge(self, evidence: Evidence) -> Judged:
+    def judge(self, evidence: Evidence, course: Course, samples: Array) -> Judged:
         """A window's score belongs to the first fix at or after its end."""
         assert self.site
         windows = cut_windows(evidence, self.site, WINDOW_EVERY_S)

@@ -8,9 +8,11 @@ import polars as pl
 from foretrack import geo
 from foretrack.anomaly.evidence import Evidence
 from foretrack.arrays import Array, latest, previous
+from foretrack.errors import InputError
 from foretrack.forecast.spec import Site
+from foretrack.forecast.survey import survey
 from foretrack.tracks.resampling import resample
-from foretrack.tracks.schema import epoch_ms, numbers, on_ground, to_times
+from foretrack.tracks.schema import REQUIRED, epoch_ms, numbers, on_ground, to_times
 from foretrack.units import KM_PER_SECOND_PER_KNOT, METRES_PER_FOOT
 
 STEPS = 60
@@ -18,6 +20,7 @@ STEP_S = 10
 FEATURES = ("x_rel", "y_rel", "baroaltitude", "velocity", "sin_hdg", "cos_hdg", "vertrate")
 EAST, NORTH, ALTITUDE, SPEED, SINE, COSINE, CLIMB = range(len(FEATURES))
 METRES_PER_KNOT_SECOND = 1000 * KM_PER_SECOND_PER_KNOT
+_NEEDED = {"flight_id", *REQUIRED, "groundspeed", "track", "vertical_rate", "onground"}
 _EARTH_M = 1000 * geo.EARTH_RADIUS_KM
 
 
@@ -53,6 +56,14 @@ class Windows:
         return flights
 
 
+def site_of(evidence: Evidence) -> Site:
+    """The circle that holds the flights, centred on the airport that most of them use."""
+    site = survey(evidence.fixes, np.ones(len(evidence.first), bool), "", [], {}).site
+    if site is None:
+        raise InputError("these flights are spread too widely to share one site; choose those of one region")
+    return site
+
+
 def cut_windows(evidence: Evidence, site: Site, every_s: int | None = None) -> Windows:
     """Half-overlapping windows from the start of each stretch, or one that ends every so many seconds of UTC."""
     kept = [name for name in evidence.tracks.columns if name in _NEEDED]
@@ -81,12 +92,6 @@ def cut_windows(evidence: Evidence, site: Site, every_s: int | None = None) -> W
     else:
         begins = (ms + (STEPS - 1) * STEP_S * 1000) % (every_s * 1000) == 0
     return Windows(steps, ms, flight, source, stretch_end, rows[begins & (rows + STEPS - 1 <= stretch_end)])
-
-
-_NEEDED = {
-    *("flight_id", "timestamp", "latitude", "longitude", "altitude"),
-    *("groundspeed", "track", "vertical_rate", "onground"),
-}
 
 
 def as_tracks(values: Array, first_ms: Array, site: Site) -> pl.DataFrame:

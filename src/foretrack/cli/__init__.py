@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from foretrack.cli import demo, fetch, forecast, ingest, load, route  # noqa: F401 (each registers its commands)
+from foretrack.cli import demo, detect, fetch, forecast, ingest, load, route  # noqa: F401 (each registers its commands)
 from foretrack.cli.app import app
 from foretrack.errors import ForetrackError
 from foretrack.output.text import printable

@@ -1,0 +1,75 @@
+"""The detector's network: a mixture of logistic distributions for the answer to each question."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from foretrack.anomaly.questions import QUESTIONS, TOLD
+from foretrack.learning.loop import Batch, Network, mixed_precision
+
+WAVES = 40
+FINEST_SHARE = 1 / 25
+TRUNK = 128
+PLACE = 48
+HEAD = 64
+MODES = 4
+NARROWEST = 0.015
+
+
+class UsualNetwork(Network):
+    """One trunk learns the map, and a small head for each group of questions reads it."""
+
+    waves: Tensor
+
+    def __init__(self, radius_km: float | None) -> None:
+        super().__init__()
+        self.radius_km = radius_km
+        if radius_km:
+            wavelength = radius_km * torch.logspace(math.log10(FINEST_SHARE), math.log10(2), WAVES)
+            angle = torch.arange(WAVES) * math.pi * (3 - math.sqrt(5))
+            self.register_buffer("waves", torch.stack([angle.cos(), angle.sin()]) * 2 * math.pi / wavelength)
+            self.trunk = nn.Sequential(
+                *(nn.Linear(2 * WAVES + 5, TRUNK), nn.ReLU(), nn.Linear(TRUNK, TRUNK), nn.ReLU()),
+                nn.Linear(TRUNK, PLACE),
+            )
+        self.heads = nn.ModuleList(
+            nn.Sequential(
+                nn.Linear(TOLD + (PLACE if radius_km else 0), HEAD),
+                nn.ReLU(),
+                nn.Linear(HEAD, HEAD),
+                nn.ReLU(),
+            )
+            for _ in QUESTIONS
+        )
+        self.readouts = nn.ModuleList(nn.Linear(HEAD, 3 * MODES * 3) for _ in QUESTIONS)
+
+    def _map(self, place: Tensor) -> list[Tensor]:
+        if not self.radius_km:
+            return []
+        phase, share = place[:, :2] @ self.waves, place[:, :2] / self.radius_km
+        distance = (share.square().sum(1, keepdim=True) + 1e-4).log() / 2 + 1.5
+        features = torch.cat([phase.sin(), phase.cos(), 4 * share, 3 * place[:, 2:], 2 * distance], 1)
+        with mixed_precision(self):
+            return [self.trunk(features).float()]
+
+    def mixtures(self, inputs: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Log weights, centres and widths, each shaped (modes, questions, samples)."""
+        place = self._map(inputs["place"])
+        with mixed_precision(self):
+            hidden = [head(torch.cat([inputs["told"][:, i], *place], 1)) for i, head in enumerate(self.heads)]
+        raw = torch.stack([readout(one.float()) for readout, one in zip(self.readouts, hidden, strict=True)])
+        odds, centre, width = raw.unflatten(2, (3, MODES, 3)).permute(2, 3, 0, 4, 1).flatten(2, 3)
+        return odds.log_softmax(0), 2 * centre, NARROWEST + (width.clamp(max=4) - 1).exp()
+
+    def forward(self, inputs: Batch) -> Batch:
+        weight, centre, width = self.mixtures(inputs)
+        miss = (inputs["answers"].flatten(1).T - centre).abs()
+        z = miss / width
+        density = (weight - z - 2 * functional.softplus(-z) - width.log()).logsumexp(0)
+        # Sharpened weights pick the likeliest mode, where a plain mean would fall between two.
+        return {"unlikely": -density.T, "usual": ((4 * weight).softmax(0) * centre).sum(0).T}
+
+    def losses(self, outputs: Batch, labels: Batch) -> Batch:
+        return {"likelihood": outputs["unlikely"].clamp(max=30).mean()}

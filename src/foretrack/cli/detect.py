@@ -1,0 +1,194 @@
+"""``detect``, ``train anomaly`` and ``evaluate anomaly``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, evaluate, train
+from foretrack.cli.reading import with_read_options
+from foretrack.cli.route_options import Fixes, Plans
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from foretrack.readers import ReadOptions
+
+
+@app.command()
+@with_read_options
+def detect(
+    tracks: Tracks,
+    model: Model = "general",
+    per_thousand: Annotated[
+        float, typer.Option(help="How many of 1,000 normal flights may get a deviation alert.")
+    ] = 10,
+    flights: Flights = None,
+    plans: Plans = None,
+    route_model: Annotated[
+        str | None, typer.Option(help="With --plans: the routes that this model predicts are not off plan.")
+    ] = None,
+    fixes: Fixes = None,
+    out: Out = None,
+    ranking: Annotated[
+        Path | None, typer.Option(help="Write all flights here, the least usual first.")
+    ] = None,
+    scores: Annotated[Path | None, typer.Option(help="Write every fix here, with its score.")] = None,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Flag the flights that depart from the pattern, and say how."""
+    import polars as pl
+
+    from foretrack.anomaly.monitor import Monitor
+    from foretrack.anomaly.tables import in_order
+    from foretrack.cli.terminal import show
+    from foretrack.errors import InputError
+    from foretrack.output.tables import TABLE_FORMATS, check_output, write_table
+    from foretrack.readers import read_tracks
+
+    inputs = [*tracks, *(flights or []), *(plans or []), *(fixes or []), model]
+    check_output(out, (*TABLE_FORMATS, ".html"), [*inputs, ranking, scores])
+    check_output(ranking, (".parquet", ".csv", ".json"), [*inputs, scores])
+    check_output(scores, others=inputs)
+    if (route_model or fixes) and not plans:
+        raise InputError("--route-model and --fixes need --plans")
+    detection = Monitor(model, per_thousand).review(read_tracks(tracks, flights, reading))
+    alerts = detection.alerts
+    if plans:
+        off_plan = _off_plan(detection.evidence.fixes.tracks, plans, flights, fixes, route_model, reading)
+        alerts = in_order(pl.concat([alerts, off_plan], how="vertical_relaxed"))
+    ranked = detection.ranking(alerts)
+    typer.echo(f"{alerts['flight_id'].n_unique():,} of {ranked.height:,} flights have alerts.", err=True)
+    if ranking:
+        write_table(ranked, ranking)
+    if scores:
+        write_table(detection.tracks, scores)
+    if out is None:
+        by_rank = ranked.select("flight_id").join(alerts, on="flight_id", maintain_order="left_right")
+        show(by_rank.select("flight_id", "kind", "raised_at", "score", "reason"))
+    elif out.suffix.lower() == ".html":
+        from foretrack.anomaly.reports import write_detection_report
+
+        write_detection_report(detection, alerts, out)
+    else:
+        write_table(alerts, out)
+
+
+def _off_plan(
+    tracks: "pl.DataFrame",
+    plans: list[str],
+    flights: list[str] | None,
+    fixes: list[str] | None,
+    model: str | None,
+    reading: "ReadOptions",
+) -> "pl.DataFrame":
+    from foretrack.routes.conformance import off_plan_alerts
+    from foretrack.routes.history import source_ids
+    from foretrack.routes.predictor import RoutePredictor
+
+    predictor = RoutePredictor(model or "general", fixes=fixes, options=reading)
+    read = predictor.read(plans, flights)
+    filed = predictor.predict(read, keep_plans=True)
+    ids = source_ids(tracks["flight_id"].unique())
+    if unplanned := (~ids.is_in(filed["flight_id"].implode())).sum():
+        typer.echo(f"{unplanned:,} of {len(ids):,} flights have no plan with their flight_id.", err=True)
+    return off_plan_alerts(tracks, filed, predictor.predict(read, alternatives=True) if model else None)
+
+
+@train.command("anomaly")
+@with_read_options
+def train_anomaly(
+    tracks: Tracks,
+    out: ModelOut,
+    flights: Flights = None,
+    validation: Annotated[
+        list[str] | None, typer.Option(help="Tracks to choose and calibrate on. May be repeated.")
+    ] = None,
+    architecture: Annotated[
+        str | None,
+        typer.Option(
+            help="foretrack (the default), or one of SADAR's: isolation-forest, lstm, transformer, vae-lstm, "
+            "convolutional, ensemble-mean or ensemble-max."
+        ),
+    ] = None,
+    budget: Budget = "20m",
+    start_from: From = None,
+    forecaster: Annotated[
+        str | None, typer.Option(help="The forecast model to build on. By default, general.")
+    ] = None,
+    members: Annotated[
+        list[str] | None,
+        typer.Option("--member", help="A trained model for an ensemble to join. May be repeated."),
+    ] = None,
+    anywhere: Annotated[
+        bool, typer.Option("--anywhere", help="Learn motion alone, and no place, for use in any airspace.")
+    ] = False,
+    seed: Seed = 0,
+    credit: Annotated[str, typer.Option(help="Whose data it is. Stored in the model.")] = "",
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Learn what normal flights look like, and calibrate on held-out days."""
+    from foretrack.anomaly.training import Recipe, train
+    from foretrack.cli.terminal import show_check
+    from foretrack.files import check_writable
+    from foretrack.readers import read_tracks
+    from foretrack.units import seconds
+
+    check_writable(out, [*tracks, *(flights or []), *(validation or []), forecaster, *(members or [])])
+    recipe = Recipe(
+        architecture, seconds(budget), seed, start_from, forecaster, members or (), anywhere, credit
+    )
+    held = read_tracks(validation, flights, reading).tracks if validation else None
+    train(read_tracks(tracks, flights, reading).tracks, held, recipe, show_check).save(out)
+    typer.echo(f"Wrote {out}.", err=True)
+
+
+@evaluate.command("anomaly")
+@with_read_options
+def evaluate_anomaly(
+    tracks: Tracks,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", help="A model file or bundled name. Repeat it to compare models."),
+    ] = None,
+    validation: Annotated[
+        list[str] | None, typer.Option(help="Also take the threshold from these tracks. May be repeated.")
+    ] = None,
+    flights: Flights = None,
+    windows: Annotated[int, typer.Option(min=10, max=50_000, help="Normal windows to inject into.")] = 2000,
+    seed: Seed = 0,
+    out: Out = None,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Run SADAR's bench and the flyable bench, and score real go-arounds."""
+    from foretrack.anomaly.evaluation import evaluate
+    from foretrack.anomaly.monitor import GENERAL, Monitor
+    from foretrack.cli.terminal import progress, show
+    from foretrack.output.tables import check_output, rounded, write_json, write_table
+    from foretrack.readers import read_tracks
+
+    check_output(
+        out, (".html", ".json", ".csv", ".parquet"), [*tracks, *(flights or []), *(validation or [])]
+    )
+    monitors = [Monitor(model) for model in models or [GENERAL]]
+    read = read_tracks(tracks, flights, reading)
+    held = read_tracks(validation, flights, reading) if validation else None
+    with progress("Evaluating") as advance:
+        evaluation = evaluate(monitors, read, held, windows, seed, advance)
+    typer.echo(evaluation.summary, err=True)
+    if out is None:
+        for table in (evaluation.benches, evaluation.go_arounds, evaluation.alert_rates):
+            if table.height:
+                show(rounded(table), most=None)
+                typer.echo()
+    elif out.suffix.lower() == ".html":
+        from foretrack.anomaly.reports import write_evaluation_report
+
+        write_evaluation_report(evaluation, out)
+    elif out.suffix.lower() == ".json":
+        write_json(evaluation.to_dict(), out)
+    else:
+        write_table(evaluation.benches, out)
