@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -73,13 +75,18 @@ def what_if(plans: pl.DataFrame, day: pl.DataFrame, sectors: Path) -> None:
     took = []
     for name in day["flight_id"][:CHANGES]:
         refiled = plans.filter(flight_id=name).gather_every(3)
-        wall, cpu = time.perf_counter(), time.process_time()
-        session.change_plans(refiled)
-        took.append((time.perf_counter() - wall, time.process_time() - cpu))
-    (median, cpu), (slow, _) = 1000 * np.quantile(took, (0.5, 0.95), axis=0)
-    print(
-        f"one what-if, with its new counts: median {median:.0f} ms ({cpu:.0f} ms of CPU), 95% {slow:.0f} ms"
-    )
+        took.append([timed(partial(session.change_plans, refiled)), timed(session.differences)])
+    for title, times in zip(
+        ("one what-if", "the counts that it moves"), np.swapaxes(took, 0, 1), strict=True
+    ):
+        (median, cpu), (slow, _) = 1000 * np.quantile(times, (0.5, 0.95), axis=0)
+        print(f"{title}: median {median:.0f} ms ({cpu:.0f} ms of CPU), 95% within {slow:.0f} ms")
+
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    return time.perf_counter() - wall, time.process_time() - cpu
 
 
 def beside_peer(data: Path, folder: Path, peer: str) -> None:

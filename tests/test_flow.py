@@ -194,11 +194,12 @@ def test_bad_configurations(sectors, message):
 
 def test_what_if_matches_counting_afresh():
     what_if = WhatIf(THREE, SECTORS, every="10m")
-    changes = what_if.change_plans(plan("B", 4, latitude=5))
+    assert what_if.change_plans(plan("B", 4, latitude=5)).is_empty()
+    changes = what_if.differences()
     assert what_if.recomputed == ["B"]
     assert changes.filter(sector="W").select("entries_before", "entries").rows() == [(2, 1), (1, 1)]
     what_if.change_plans(flights=pl.DataFrame({"flight_id": ["A"], "departure_at": at(60)}))
-    what_if.change_plans(plan("D", 7))
+    assert what_if.change_plans(plan("D", 7))["entered_at"].to_list() == [at(17), at(27)]
     what_if.cancel(["C"])
     assert what_if.counts().equals(
         SectorLoad(pl.concat([plan("A", 60), plan("D", 7)]), SECTORS, every="10m").counts()

@@ -104,10 +104,8 @@ def test_simulated_flights_avoid_only_an_area_that_is_in_their_way(trained, arch
     )
     shares = dict(shares.rows())
     print(f"\nsimulated, {architecture}, {name}: share that crosses the area {shares}")
-    # The paper's network does not see the plan's level beside each cell, and is held to less.
-    margin = 0.05 if architecture == "foretrack" else 0.25
-    assert shares["active"] <= margin
-    assert min(shares["idle"], shares["above"]) >= 1 - margin
+    assert shares["active"] <= 0.05
+    assert min(shares["idle"], shares["above"]) >= 0.95
 
 
 def test_the_papers_network_has_its_shape_and_size(trained):
@@ -127,11 +125,14 @@ def test_a_changed_reservation_recomputes_the_flights_it_touches(trained):
     what_if = WhatIf(plans, area("UNDER", DRAWN), predictor=predictor, every="3h")
     assert what_if.counts()["entries"].sum() > 70
     first_slot = pl.DataFrame({"area": ["TRA 1"], "start": START, "end": START + SLOT_S, "upper": 405})
-    changes = what_if.change_reservations(first_slot)
+    what_if.change_reservations(first_slot)
+    changes = what_if.differences()
     leaves = plans.group_by("flight_id").agg(pl.col("timestamp").min().dt.epoch("s") - START)
     assert set(leaves.filter(pl.col("timestamp") < SLOT_S)["flight_id"]) <= set(what_if.recomputed)
     assert set(leaves.filter(pl.col("timestamp") < SLOT_S + 1800)["flight_id"]) >= set(what_if.recomputed)
     assert changes["entries"][0] < 0.3 * changes["entries_before"][0]
+    what_if.keep_plans = True
+    assert 25 < what_if.counts()["entries"].sum() < 55
 
 
 def test_training_from_a_model_says_how_the_new_one_compares(trained, run, tmp_path, monkeypatch):

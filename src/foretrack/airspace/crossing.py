@@ -14,7 +14,7 @@ from foretrack import geo
 from foretrack.airspace.paths import EARTH_RADIUS_NM, Paths, at, distance_nm
 from foretrack.arrays import Array, previous, run_starts, spread_out
 
-CELL_DEGREES = 0.5
+CELL_DEGREES = 0.25
 COLUMNS = round(360 / CELL_DEGREES)
 # A path along a shared border belongs to one side: it is moved a centimetre, in a direction no border has.
 NUDGE_DEGREES = (0.618e-7, 1e-7)
@@ -48,7 +48,8 @@ class Footprints:
         rings, part = shapely.get_rings(parts, return_index=True)
         xy, ring = shapely.get_coordinates(rings, return_index=True)
         edge = np.flatnonzero(ring[1:] == ring[:-1])
-        self._start, self._step, self._polygon = xy[edge], xy[edge + 1] - xy[edge], polygon[part[ring[edge]]]
+        self._start, self._step = xy[edge].T.copy(), (xy[edge + 1] - xy[edge]).T.copy()
+        self._polygon = polygon[part[ring[edge]]]
         # A leg is filed by its middle, so an edge is filed wherever such a middle could be.
         low = _cell(np.minimum(xy[edge], xy[edge + 1]) - 0.55 * CELL_DEGREES)
         span = _cell(np.maximum(xy[edge], xy[edge + 1]) + 0.55 * CELL_DEGREES) - low + 1
@@ -57,19 +58,25 @@ class Footprints:
         self._edges = filed[np.argsort(keys, kind="stable")]
         self._in_cell = np.bincount(keys, minlength=COLUMNS * (COLUMNS // 2 + 4))
         self._before_cell = np.cumsum(self._in_cell) - self._in_cell
+        self._is_near_180 = np.abs(xy[:, 0]).max() > 178
         corners = geo.to_vectors(xy[:, 1], xy[:, 0])
         self._centre = geo.normalised(corners.mean(axis=0))
         self._reach_nm = distance_nm(corners, self._centre).max() + 60 * CELL_DEGREES
         if self._reach_nm > EARTH_RADIUS_NM:  # The outline may then enclose the far side of the globe.
             self._reach_nm = np.inf
 
+    def are_near(self, paths: Paths) -> Array:
+        """Whether the leg to each point may be over a footprint."""
+        away_nm = distance_nm(paths.position, self._centre) - self._reach_nm
+        near: Array = away_nm + previous(away_nm) < paths.step_nm
+        return near
+
     def prepared(self, paths: Paths) -> Paths:
         """The paths with no leg near a footprint longer than a cell."""
         height = np.abs(paths.position[:, 2])
         poleward = np.arcsin(np.maximum(height, previous(height))) + paths.step_nm / EARTH_RADIUS_NM / 2
-        longest_nm = 60 * CELL_DEGREES * np.cos(np.minimum(poleward, 1.55))
-        away_nm = distance_nm(paths.position, self._centre) - self._reach_nm
-        return paths.densified(np.where(away_nm + previous(away_nm) < paths.step_nm, longest_nm, np.inf))
+        longest_nm = 60 * CELL_DEGREES * np.cos(np.minimum(poleward, 1.56))
+        return paths.densified(np.where(self.are_near(paths), longest_nm, np.inf))
 
     def overflown(self, paths: Paths) -> Intervals:
         """Where ``prepared`` paths are over each footprint."""
@@ -99,16 +106,22 @@ class Footprints:
 
     def _crossings(self, legs: Array, xy: Array, step: Array) -> tuple[Array, Array]:
         cell = _key(_cell(xy[legs] + step[legs] / 2))
-        which, rank = spread_out(self._in_cell[cell])
-        leg, edge = legs[which], self._edges[self._before_cell[cell][which] + rank]
-        gap = self._start.take(edge, axis=0) - xy.take(leg, axis=0)
-        gap_x, gap_y = wrapped(gap[:, 0]), gap[:, 1]
-        (leg_x, leg_y), (edge_x, edge_y) = step.take(leg, axis=0).T, self._step.take(edge, axis=0).T
+        count = self._in_cell[cell]
+        edge = self._edges[
+            np.arange(count.sum()) + (self._before_cell[cell] - np.cumsum(count) + count).repeat(count)
+        ]
+        x, y, leg_x, leg_y = (values[legs, axis].repeat(count) for values in (xy, step) for axis in (0, 1))
+        gap_x, gap_y = self._start[0][edge] - x, self._start[1][edge] - y
+        if self._is_near_180:
+            gap_x = wrapped(gap_x)
+        edge_x, edge_y = self._step[0][edge], self._step[1][edge]
         with np.errstate(divide="ignore", invalid="ignore"):
             turn = leg_x * edge_y - leg_y * edge_x
-            on_leg, on_edge = (gap_x * edge_y - gap_y * edge_x) / turn, (gap_x * leg_y - gap_y * leg_x) / turn
-        hit = (on_leg >= 0) & (on_leg <= 1) & (np.abs(on_edge - 0.5) <= 0.5 + 1e-9)
-        return self._polygon[edge[hit]], leg[hit] + on_leg[hit]
+            on_leg = (gap_x * edge_y - gap_y * edge_x) / turn
+            hit = np.flatnonzero((on_leg >= 0) & (on_leg <= 1))
+            on_edge = (gap_x[hit] * leg_y[hit] - gap_y[hit] * leg_x[hit]) / turn[hit]
+        hit = hit[np.abs(on_edge - 0.5) <= 0.5 + 1e-9]
+        return self._polygon[edge[hit]], legs.repeat(count)[hit] + on_leg[hit]
 
 
 def _cell(xy: Array) -> Array:
@@ -136,10 +149,10 @@ def between_levels(paths: Paths, stays: Intervals, lower_ft: Array, upper_ft: Ar
     return Intervals(inside.owner[fresh], inside.start[fresh], inside.end[np.roll(fresh, -1)])
 
 
-def timed(paths: Paths, stays: Intervals) -> pl.DataFrame:
-    """Stays with their path, and the time, altitude and time spread at both ends."""
+def timed(paths: Paths, source: Array, stays: Intervals) -> pl.DataFrame:
+    """Stays with the ``source`` of their path, and the time, altitude and time spread at both ends."""
     spread = paths.values.get("spread", np.zeros(len(paths.position)))
-    columns = {"path": paths.owner[stays.start.astype(np.int64)], "sector": stays.owner}
+    columns = {"path": source[paths.owner[stays.start.astype(np.int64)]], "sector": stays.owner}
     for side, places in (("entry", stays.start), ("exit", stays.end)):
         columns[f"{side}_s"] = at(paths.values["seconds"], places).round(2)
         columns[f"{side}_altitude"] = at(paths.values["altitude"], places)
@@ -149,15 +162,15 @@ def timed(paths: Paths, stays: Intervals) -> pl.DataFrame:
 
 def merged(stays: pl.DataFrame) -> pl.DataFrame:
     """One row for each unbroken stay of a path in a sector, however many volumes it passes through."""
-    stays = stays.sort("path", "sector", "entry_s")
-    same = (pl.col("path") == pl.col("path").shift()) & (pl.col("sector") == pl.col("sector").shift())
-    inside_until = pl.col("exit_s").cum_max().over("path", "sector").shift()
-    goes_on = (same & (pl.col("entry_s") <= inside_until + SHORTEST_STAY_S)).fill_null(False)
-    exits = pl.col("^exit_.*$")
-    return (
-        stays.group_by((~goes_on).cum_sum().alias("_stay"), maintain_order=True)
-        .agg(pl.exclude("^exit_.*$").first(), exits.get(pl.col("exit_s").arg_max()))
-        .filter(pl.col("exit_s") - pl.col("entry_s") >= SHORTEST_STAY_S)
-        .select(stays.columns)
-        .sort("path", "entry_s", "sector")
-    )
+    path, sector, entry, leaves = (stays[name].to_numpy() for name in ("path", "sector", "entry_s", "exit_s"))
+    order = np.lexsort((entry, sector, path))
+    is_other = run_starts(path[order]) | run_starts(sector[order])
+    # Ranks that rise from one path and sector to the next let one running maximum find the latest exit.
+    by_exit = np.lexsort((leaves[order], np.cumsum(is_other)))
+    latest_exit = order[by_exit[np.maximum.accumulate(np.argsort(by_exit))]]
+    begins = is_other | (entry[order] > leaves[previous(latest_exit)] + SHORTEST_STAY_S)
+    first, last = order[begins], latest_exit[np.roll(begins, -1)]
+    lasting = np.flatnonzero(leaves[last] - entry[first] >= SHORTEST_STAY_S)
+    lasting = lasting[np.lexsort((entry[first[lasting]], path[first[lasting]]))]
+    exits = stays.select("^exit_.*$")[last[lasting]]
+    return stays[first[lasting]].with_columns(exits)

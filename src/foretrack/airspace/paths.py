@@ -123,6 +123,14 @@ class Paths:
         keep[self.first] = keep[self.last] = True
         return self._gathered(np.bincount(self.owner[keep], minlength=len(self)), np.flatnonzero(keep))
 
+    def stretches(self, legs: Array) -> tuple["Paths", Array]:
+        """A path for each run of marked legs, and the path that each is from. A leg is marked at its end."""
+        legs = legs.copy()
+        legs[self.first] = False
+        goes_on = np.roll(legs, -1)
+        starts, ends = np.flatnonzero(goes_on & ~legs), np.flatnonzero(legs & ~goes_on)
+        return self._gathered(ends - starts + 1, np.flatnonzero(legs | goes_on)), self.owner[starts]
+
     def _gathered(self, counts: Array, rows: Array) -> "Paths":
         values = {name: column[rows] for name, column in self.values.items()}
         return Paths(counts, self.position.take(rows, axis=0), values)

@@ -14,7 +14,7 @@ from foretrack import geo
 from foretrack.airspace import crossing
 from foretrack.airspace.formats import Volume, from_geojson, read_volumes
 from foretrack.airspace.paths import Paths, at
-from foretrack.arrays import Array
+from foretrack.arrays import Array, previous
 from foretrack.tracks.schema import to_times
 
 AirspaceSource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Volume]
@@ -74,11 +74,15 @@ class Airspace:
 
     def stays(self, paths: Paths) -> pl.DataFrame:
         """Each stay of a path in a sector, by the index of both, with times in epoch seconds."""
+        altitude = paths.values["altitude"]
+        is_high_enough = np.maximum(altitude, previous(altitude)) >= self.lower_ft.min() - 1
+        paths, source = paths.stretches(is_high_enough & self.footprints.are_near(paths))
         paths = self.footprints.prepared(paths)
-        over = self.footprints.overflown(paths)
-        inside = crossing.between_levels(paths, over, self.lower_ft, self.upper_ft)
+        inside = crossing.between_levels(
+            paths, self.footprints.overflown(paths), self.lower_ft, self.upper_ft
+        )
         by_sector = crossing.Intervals(self.sector_of[inside.owner], inside.start, inside.end)
-        return crossing.merged(crossing.timed(paths, by_sector))
+        return crossing.merged(crossing.timed(paths, source, by_sector))
 
     def named(self, stays: pl.DataFrame) -> pl.DataFrame:
         """Stays that have a ``flight_id``, as the table that users see."""

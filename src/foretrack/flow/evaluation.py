@@ -65,7 +65,7 @@ def count_errors(bench: Bench, base: Setting, airspace: Airspace) -> pl.DataFram
     gain = 1 - pl.col("occupancy_error") / pl.col("occupancy_error").first().over("clock", "period_s")
     return pl.DataFrame(rows).with_columns(
         pl.col("^.*_error$").round(4),
-        (100 * pl.col("in_range")).round(1),
+        (pl.col("in_range") * 100).round(1),
         lower_by=(100 * gain).fill_nan(0).round(1),
     )
 

@@ -61,12 +61,14 @@ class SectorLoad:
             forecasts = stays.from_forecasts(pl.concat(read.forecasts))
             parts = [stays.already_inside(stays.stays_of(self.airspace, forecasts), forecasts)]
             self._given = [forecasts]
-        elif read.routes and not read.plans:
+        elif read.routes and not read.plans and any(part["timestamp"].count() for part in read.routes):
             routes = pl.concat(read.routes).sort("flight_id", "alternative", maintain_order=True)
             self._given = _in_parts(stays.as_given(routes))
         else:
             if read.flown:
                 log.info("counting the plans, not the tracks beside them; --flown counts those")
+            if read.routes and not read.plans:  # They lack only a clock, and are not predicted again.
+                self._setting = replace(self._setting, keep_plans=True)
             self._flights = read.flights()
             stays.check_clocks(self._flights.table["flight_id"], self._flights.has_clock)
             parts = self._predict(self._flights, self._setting)

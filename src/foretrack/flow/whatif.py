@@ -25,7 +25,7 @@ MARGIN_S = 1800
 class WhatIf:
     """Predicted trajectories beside the plans' own. Set ``keep_plans`` to return to the plans at once.
 
-    Each change recomputes only the flights that it touches, and returns the counts that differ.
+    Each change recomputes only the flights that it touches, and returns their new sector sequences.
     """
 
     def __init__(
@@ -46,12 +46,23 @@ class WhatIf:
         check_clocks(first.table["flight_id"], first.has_clock)
         # Each flight's latest version: the flights that it came with, and its row there.
         self._versions = {name: (first, row) for row, name in enumerate(first.table["flight_id"])}
-        self._stays = {kept: self._fly(first, kept) for kept in (False, True)}
+        # Stays by ``keep_plans``: those that are settled, and those of the changes since.
+        self._settled = {kept: self._fly(first, kept) for kept in (False, True)}
+        self._changes: list[tuple[list[str], dict[bool, pl.DataFrame]]] = []
 
     def counts(self) -> pl.DataFrame:
-        stays = self._stays[self.keep_plans]
+        _, stays = self._before_and_after()
         periods = counts.Periods.covering(stays, self._step_s, len(self.airspace.names))
         return counts.count(stays, self.airspace.names, periods)
+
+    def differences(self) -> pl.DataFrame:
+        """The counts that the last change moved, with ``entries_before`` and ``occupancy_before``."""
+        before, after = self._before_and_after()
+        touched = pl.concat(
+            each.filter(pl.col("flight_id").is_in(self.recomputed)) for each in (before, after)
+        )
+        periods = counts.Periods.covering(touched, self._step_s)
+        return counts.differences(before, after, touched, self.airspace.names, periods)
 
     def trajectories(self, ids: list[str]) -> pl.DataFrame:
         """These flights in 4D, as ``planned`` and as ``predicted``."""
@@ -98,16 +109,16 @@ class WhatIf:
             parts.append(self._flights(same).described(details))
         changed = Flights.joined(parts)
         check_clocks(changed.table["flight_id"], changed.has_clock)
-        differences = self._replace(changed.table["flight_id"].to_list(), changed)
+        sequences = self._replace(changed.table["flight_id"].to_list(), changed)
         self._versions |= {name: (changed, row) for row, name in enumerate(changed.table["flight_id"])}
-        return differences
+        return sequences
 
     def cancel(self, ids: list[str]) -> pl.DataFrame:
         self._flights(ids)
-        differences = self._replace(ids, None)
+        sequences = self._replace(ids, None)
         for name in set(ids):
             del self._versions[name]
-        return differences
+        return sequences
 
     def change_reservations(
         self, reservations: Source, areas: Airspace | AirspaceSource | None = None
@@ -143,13 +154,26 @@ class WhatIf:
         return counts.weighted(pl.concat(parts, rechunk=True), flights.table)
 
     def _replace(self, ids: list[str], flights: Flights | None) -> pl.DataFrame:
-        """Put in new stays for these flights, and count again only where they were or are."""
-        before, is_changed = self._stays[self.keep_plans], pl.col("flight_id").is_in(ids)
-        new = {kept: self._fly(flights, kept) if flights else before.clear() for kept in self._stays}
-        touched = pl.concat([before.filter(is_changed), new[self.keep_plans]])
-        periods = counts.Periods.covering(touched, self._step_s)
-        self._stays = {
-            kept: pl.concat([stays.filter(~is_changed), new[kept]]) for kept, stays in self._stays.items()
+        new = {
+            kept: self._fly(flights, kept) if flights else stays.clear()
+            for kept, stays in self._settled.items()
         }
+        self._changes.append((ids, new))
         self.recomputed = ids
-        return counts.differences(before, self._stays[self.keep_plans], touched, self.airspace.names, periods)
+        return self.airspace.named(new[self.keep_plans].filter(alternative=0))
+
+    def _before_and_after(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """All stays before and after the last change. Changes wait until here, as this copies every stay."""
+
+        def changed(kept: bool, changes: list[tuple[list[str], dict[bool, pl.DataFrame]]]) -> pl.DataFrame:
+            parts, replaced = [], list[str]()
+            for ids, stays in reversed([([], self._settled), *changes]):
+                parts.append(
+                    stays[kept].filter(~pl.col("flight_id").is_in(replaced)) if replaced else stays[kept]
+                )
+                replaced += ids
+            return pl.concat(parts[::-1])
+
+        self._settled = {kept: changed(kept, self._changes[:-1]) for kept in self._settled}
+        del self._changes[:-1]
+        return self._settled[self.keep_plans], changed(self.keep_plans, self._changes)

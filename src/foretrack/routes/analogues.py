@@ -25,7 +25,9 @@ NUMBERS = 20 + 3 * len(SHAPE_STATIONS)
 # The median is softened to the mean between these quantiles, which keeps the route smooth.
 MIDDLE = (0.45, 0.55)
 OTHER_QUANTILES = np.array([0.06, 0.27, 0.73, 0.94])
-SAME_ROUTE_NM = 4
+SAME_ROUTE_NM, SAME_LEVEL_FT = 4, 700
+FT_LIKE_A_SCALE = 3000
+SPREAD_FACTOR = 1.25
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,9 @@ def blend(
     best_x += (geo.dot(weights[:, ACROSS], x) - best_x) * np.clip(
         np.minimum(SHARE, 1 - SHARE) * analogues.trip_nm[:, None] / 60 - 0.5, 0, 1
     )
-    spread = 1.25 * geo.dot(weights[:, ELAPSED], np.abs(values[:, ELAPSED] - best[:, ELAPSED, :, None]))
+    spread = SPREAD_FACTOR * geo.dot(
+        weights[:, ELAPSED], np.abs(values[:, ELAPSED] - best[:, ELAPSED, :, None])
+    )
 
     y, weight = values[:, ACROSS], weights[:, ACROSS].mean(axis=1)
     scale = scales(analogues.trip_nm, np.arange(STATIONS))[:, ACROSS, :, None]
@@ -200,14 +204,20 @@ def blend(
         np.take_along_axis(weight, by_side, axis=-1).cumsum(axis=-1)[:, None] >= OTHER_QUANTILES[:, None]
     )
     chosen = np.take_along_axis(by_side, reached.argmax(axis=-1), axis=-1)[:, None]
-    xs, ys = (
+    xs, ys, altitudes = (
         np.concatenate([own[..., None], np.take_along_axis(each, chosen, axis=-1)], axis=-1).transpose(
             0, 2, 1
         )
-        for own, each in ((best_x, x), (best[:, ACROSS], y))
+        for own, each in ((best_x, x), (best[:, ACROSS], y), (best[:, ALTITUDE], values[:, ALTITUDE]))
     )
-    apart = (np.abs(ys[:, :, ::4, None] - y[:, None, ::4]) / scale[:, None, ::4]).mean(axis=2)
-    apart[:, 1:][np.abs(ys[:, 1:] - ys[:, :1]).max(axis=-1) < SAME_ROUTE_NM] = np.inf
+    apart = (np.abs(ys[:, :, 2::5, None] - y[:, None, 2::5]) / scale[:, None, 2::5]).mean(axis=2)
+    apart += (
+        np.abs(altitudes[:, :, 2::5, None] - values[:, None, ALTITUDE, 2::5]).mean(axis=2) / FT_LIKE_A_SCALE
+    )
+    is_same = np.abs(ys[:, 1:] - ys[:, :1]).max(axis=-1) < SAME_ROUTE_NM
+    apart[:, 1:][is_same & (np.abs(altitudes[:, 1:] - altitudes[:, :1]).mean(axis=-1) < SAME_LEVEL_FT)] = (
+        np.inf
+    )
     routes = np.arange(xs.shape[1])
     probability = geo.dot(
         (apart.argmin(axis=1)[:, None] == routes[:, None]).astype(np.float32), weight[:, None]
@@ -215,10 +225,7 @@ def blend(
 
     angle_x, angle_y = xs.astype(float) / EARTH_RADIUS_NM, ys.astype(float) / EARTH_RADIUS_NM
     position = geo.to_vectors(np.degrees(angle_y), np.degrees(angle_x)) @ frames(who.start, who.end)[:, None]
-    shared = {
-        "altitude": best[:, ALTITUDE],
-        "seconds": np.maximum.accumulate(best[:, ELAPSED], axis=1),
-        "spread": spread,
-    }
+    shared = {"seconds": np.maximum.accumulate(best[:, ELAPSED], axis=1), "spread": spread}
     repeated = {name: rows.astype(float).repeat(len(routes), axis=0) for name, rows in shared.items()}
+    repeated["altitude"] = altitudes.astype(float)
     return Paths.stacked(position.reshape(-1, STATIONS, 3), **repeated), probability

@@ -213,4 +213,4 @@ def route_table(errors: pl.DataFrame) -> pl.DataFrame:
         *summary(), exact=pl.col("mean_nm").mean()
     )
     gain = 1 - pl.col("exact") / pl.col("exact").first().over("setting", "centre")
-    return table.with_columns(lower_by=(100 * gain).fill_nan(0).round(1) + 0.0).drop("exact")
+    return table.with_columns(lower_by=(100 * gain).fill_nan(0).round(1).replace(0, 0.0)).drop("exact")

@@ -42,6 +42,10 @@ def lateral_cost(routes: Tensor, labels: Batch) -> Tensor:
     return 10 * torch.log1p((mean + 0.25 * back) / 10) + 1.5 * strays
 
 
+def _length(lines: Tensor) -> Tensor:
+    return (lines.diff(dim=-2).square().sum(-1) + 1e-4).sqrt().sum(-1)
+
+
 def _perceptron(*widths: int) -> nn.Sequential:
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.SiLU())]
     return nn.Sequential(*layers[:-1])
@@ -139,6 +143,8 @@ class Deviations(Network):
         every = torch.cat([cost, labels["plan_cost"][:, None]], 1)
         least, nearest = every.min(1)
         gain = (labels["plan_cost"] - cost[:, 0]).detach()
+        # Lateral distance cannot see a route that doubles back along itself.
+        longest = 1.05 * torch.maximum(_length(labels["plan"]), _length(labels["flown"]))
         bends = (outputs["routes"] - labels["plan"][:, None]).diff(n=2, dim=2).abs().mean()
         return {
             "best": cost[:, 0].mean(),
@@ -146,6 +152,7 @@ class Deviations(Network):
             "chances": 0.1 * functional.cross_entropy(outputs["chances"], nearest),
             "gain": 0.05 * functional.huber_loss(outputs["gain"], gain, delta=3),
             "bends": 0.1 * bends,
+            "length": 0.03 * (_length(outputs["routes"]) - longest[:, None]).relu().mean(),
         }
 
 

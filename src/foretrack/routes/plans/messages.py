@@ -225,6 +225,8 @@ def _with_vectors_placed(points: list[Details]) -> Iterator[Details]:
         start, end = before.get("timestamp"), point["timestamp"]
         for vector in waiting if start and end and end > start else []:
             share = min(max((vector["timestamp"] - start) / (end - start), 0), 1)
-            yield vector | {"position": (1 - share) * before["position"] + share * point["position"]}
+            yield vector | {
+                "position": np.array([1 - share, share]) @ [before["position"], point["position"]]
+            }
         yield point
         waiting, before = [], point

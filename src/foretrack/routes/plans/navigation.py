@@ -1,19 +1,21 @@
 """Placing the named points of a route."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
 
 from foretrack import geo
 from foretrack.airspace.columns import Columns
-from foretrack.airspace.paths import distance_nm
-from foretrack.arrays import Array
+from foretrack.airspace.paths import EARTH_RADIUS_NM
 from foretrack.errors import InputError
 from foretrack.readers import Source
 from foretrack.readers.sources import expand, is_path, listed
+from foretrack.routes.flights import airport_rows
 from foretrack.tracks.airports import airports
 from foretrack.units import KM_PER_NM, METRES_PER_FOOT
 
@@ -24,6 +26,8 @@ _PROCEDURE = re.compile(r"[A-Z]{2,6}\d[A-Z]?|SID|STAR")
 _NO_PLACE = {"DCT", "IFR", "VFR", "OAT", "GAT", "IFPSTOP", "IFPSTART", "T"}
 # The speed of sound above the tropopause.
 KNOTS_PER_MACH = 573.6
+# Points are placed one after another, which is quicker on plain lists than on arrays.
+Vector = list[float]
 
 
 def level_of(text: str | None) -> float | None:
@@ -40,13 +44,26 @@ def speed_of(text: str | None) -> float | None:
     return float(text[1:]) * {"N": 1, "K": 1 / KM_PER_NM, "M": KNOTS_PER_MACH / 100}[text[0]]
 
 
+def _degrees(degrees: str, minutes: str | None, seconds: str | None, side: str) -> float:
+    return (int(degrees) + int(minutes or 0) / 60 + int(seconds or 0) / 3600) * (-1 if side in "SW" else 1)
+
+
+def _nm(a: Vector, b: Vector) -> float:
+    return 2 * EARTH_RADIUS_NM * math.asin(min(math.dist(a, b) / 2, 1))
+
+
+@cache
+def _airport(code: str | None) -> Vector | None:
+    row = airport_rows().get(code or "")
+    return None if row is None else list(airports().position[row].tolist())
+
+
 class Navigation:
     """Tables of ``name``, ``latitude`` and ``longitude``. Rows with an ``airway`` are its points, in order."""
 
     def __init__(self, tables: Source = None) -> None:
         self.airways: dict[str, list[str]] = {}
-        self._fixes: dict[str, list[Array]] = {}
-        self._airports: dict[str, int] = {}
+        self._fixes: dict[str, list[Vector]] = {}
         parts = [] if tables is None else listed(tables)
         for part in parts:
             for table in expand(part) if is_path(part) else [part]:
@@ -60,7 +77,7 @@ class Navigation:
         if len(wrong := ((latitude.abs() > 90) | (longitude.abs() > 360)).arg_true()):
             raise InputError(f"{given.where}, row {wrong[0] + 1}: the position is not in degrees")
         position = geo.to_vectors(latitude.to_numpy(), longitude.to_numpy())
-        for name, vector, is_placed in zip(names, position, ~np.isnan(position[:, 0]), strict=True):
+        for name, vector, is_placed in zip(names, position.tolist(), ~np.isnan(position[:, 0]), strict=True):
             if is_placed:
                 self._fixes.setdefault(name, []).append(vector)
         order = given.numbers("sequence", "seq", "order", "sequence_number", required=False)
@@ -69,38 +86,25 @@ class Navigation:
         for name, members in grouped.iter_rows():
             self.airways.setdefault(name, []).extend(members)
 
-    def airport(self, code: str | None) -> Array | None:
-        if not self._airports:
-            known = airports()
-            self._airports = {
-                each: row for codes in (known.iata, known.icao) for row, each in enumerate(codes)
-            }
-        return airports().position[self._airports[code]] if code and code in self._airports else None
-
-    def namesakes(self, name: str) -> list[Array]:
-        if written := _COORDINATES.fullmatch(name):
-            latitude, longitude = (
-                sum(int(part or 0) / 60**rank for rank, part in enumerate(parts[:3]))
-                * (-1 if parts[3] in "SW" else 1)
-                for parts in (written.groups()[:4], written.groups()[4:])
-            )
-            return [geo.to_vectors(np.array(latitude), np.array(longitude))] * (
-                abs(latitude) <= 90 and abs(longitude) <= 180
-            )
+    def namesakes(self, name: str) -> list[Vector]:
         if name in self._fixes:
             return self._fixes[name]
-        if relative := _BEARING_AND_DISTANCE.fullmatch(name):
-            bearing, km = np.array(float(relative[2])), np.array(float(relative[3]) * KM_PER_NM)
-            return [
-                geo.travel(fix, geo.direction_of(fix, bearing), km)
-                for fix in self._fixes.get(relative[1], [])
-            ]
-        airport = self.airport(name) if len(name) == 4 else None
-        return [] if airport is None else [airport]
+        if written := _COORDINATES.fullmatch(name):
+            latitude, longitude = _degrees(*written.groups()[:4]), _degrees(*written.groups()[4:])
+            if abs(latitude) > 90 or abs(longitude) > 180:
+                return []
+            return [geo.to_vectors(np.array(latitude), np.array(longitude)).tolist()]
+        if (relative := _BEARING_AND_DISTANCE.fullmatch(name)) and relative[1] in self._fixes:
+            fixes, km = np.array(self._fixes[relative[1]]), np.array(float(relative[3]) * KM_PER_NM)
+            return list(geo.travel(fixes, geo.direction_of(fixes, np.array(float(relative[2]))), km).tolist())
+        airport = _airport(name) if len(name) == 4 else None
+        return [airport] if airport else []
 
     def between(self, airway: str, entry: str, leaves: str) -> list[str] | None:
         """The airway's points after one of its points and before another."""
         points = self.airways.get(airway, [])
+        if not points:
+            return None
         places = [[rank for rank, point in enumerate(points) if point == end] for end in (entry, leaves)]
         if not all(places):
             return None
@@ -118,26 +122,27 @@ class Route:
     points: list[dict[str, object]] = field(default_factory=list)
     unplaced: list[str] = field(default_factory=list)
     procedures: list[str] = field(default_factory=list)
-    _last: Array | None = None
+    _last: Vector | None = None
 
     def add(self, name: str, values: Mapping[str, object], is_airport: bool = False) -> None:
         """Of several points of that name, take the one nearest the previous point."""
-        goal = self.navigation.airport(self.destination)
-        near = next(
-            (each for each in (self._last, self.navigation.airport(self.origin), goal) if each is not None),
-            None,
-        )
-        airport = self.navigation.airport(name) if is_airport else None
-        places = self.navigation.namesakes(name) if airport is None else [airport]
-        if not places or (near is None and np.ptp(places, axis=0).max() > 1e-3):
+        goal = _airport(self.destination)
+        near = self._last or _airport(self.origin) or goal
+        airport = _airport(name) if is_airport else None
+        places = [airport] if airport else self.navigation.namesakes(name)
+        if not places or (near is None and max(_nm(places[0], each) for each in places) > 3):
             self.unplaced.append(name)
             return
-        place = places[0] if near is None or len(places) == 1 else max(places, key=near.dot)
-        if near is not None and goal is not None and airport is None and not _COORDINATES.fullmatch(name):
-            there, onward, direct = distance_nm(np.array([near, place, near]), np.array([place, goal, goal]))
-            if there + onward > 1.5 * direct + 1000:
-                self.unplaced.append(f"{name} (the only one is {there:,.0f} NM away)")
-                return
+        place = min(places, key=partial(math.dist, near)) if near else places[0]
+        is_named_fix = not airport and not name[0].isdigit()
+        if (
+            near
+            and goal
+            and is_named_fix
+            and _nm(near, place) + _nm(place, goal) > 1.5 * _nm(near, goal) + 1000
+        ):
+            self.unplaced.append(f"{name} (the nearest is {_nm(near, place):,.0f} NM away)")
+            return
         self._last = place
         self.points.append({"position": place, **values})
 

@@ -232,7 +232,7 @@ class _Sorter:
             headers, replace(given.options, columns={})
         ).keys() | given.options.columns.keys() or given.has(*tables.SEQUENCE):
             points = tables.points_of(given, Path(given.where).stem)
-            is_predicted = given.has("alternative") and given.has("probability")
+            is_predicted = {"source", "note"} <= {*headers} or {"alternative", "probability"} <= {*headers}
             (self.traffic.routes if is_predicted else self.traffic.plans).append(points)
             if given.has("origin", "adep", "typecode", "callsign", *tables.DEPARTURE, *tables.ARRIVAL):
                 details = tables.details_of(given).with_columns(speed=pl.lit(None, pl.Float64))
