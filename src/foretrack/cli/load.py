@@ -53,7 +53,7 @@ def load(
     close_nm: Annotated[
         float, typer.Option(min=0.1, max=100, help="Flights cluster under this distance.")
     ] = 10,
-    close_ft: Annotated[float, typer.Option(min=2, help="Flights cluster under this height apart.")] = 1000,
+    close_ft: Annotated[float, typer.Option(min=2, help="Flights cluster under this height apart.")] = 800,
     out: Out = None,
     sequences: Annotated[Path | None, _writes("each flight's sectors")] = None,
     hotspots: Annotated[Path | None, _writes("the hotspots")] = None,

@@ -138,6 +138,9 @@ def evaluate_route(
     plans: shared.Plans = None,
     flights: Flights = None,
     model: Model = "general",
+    history: Annotated[
+        list[str] | None, typer.Option(help="Older tracks, as further history. Not scored.")
+    ] = None,
     beside: Annotated[
         list[str] | None, typer.Option(help="Another model for the same table. May be repeated.")
     ] = None,
@@ -170,7 +173,7 @@ def evaluate_route(
     base = RoutePredictor(model, reservations=reservations, areas=areas, options=reading).setting
     others = [RouteModel.load(each) for each in beside or []]
     airspace = Airspace(sectors) if sectors else None
-    bench = Bench(read_recorded(data, plans, flights, fixes, reading))
+    bench = Bench(read_recorded(data, plans, flights, fixes, reading, history))
     bench.warn_if_trained_on(base.model)
     region = base.model.region or Region.around(bench.history.paths.position, 0.02)
     outlines = airspace.centres() if airspace else {"region": region.outline}

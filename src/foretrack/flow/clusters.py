@@ -14,7 +14,8 @@ from foretrack.tracks.schema import to_times
 STEP_S = 60
 # Two flights close on each other by at most this in half a step.
 REACH_NM = 10
-CLOSE_NM, CLOSE_FT = 10.0, 1000.0
+# Flights on neighbouring levels may report 200 ft less than the 1,000 between them.
+CLOSE_NM, CLOSE_FT = 10.0, 800.0
 TICKS_AT_ONCE = 120
 
 

@@ -99,7 +99,7 @@ class SectorLoad:
     def totals(self) -> pl.DataFrame:
         """Each sector that has traffic, busiest first, with its highest occupancy and when that is."""
         peak = pl.col("occupancy", "occupancy_low", "occupancy_high", "start").get(
-            pl.col("occupancy").arg_max()
+            (pl.col("occupancy") + pl.col("mean_occupancy") / 1e4).arg_max()
         )
         totals = (
             self.counts()

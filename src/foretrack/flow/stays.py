@@ -43,7 +43,11 @@ def check_clocks(ids: pl.Series, timed: Array) -> None:
     if not timed.any():
         raise InputError(f"no flight has a clock: {advice}")
     if not timed.all():
-        log.warning("not counted, for lack of a clock: %s; %s", named(ids.filter(~timed)), advice)
+        log.warning(
+            "not counted, for lack of a clock: %s; %s",
+            named(ids.filter(~timed).unique(maintain_order=True)),
+            advice,
+        )
 
 
 def as_given(table: pl.DataFrame) -> Trajectories:

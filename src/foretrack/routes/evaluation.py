@@ -46,7 +46,7 @@ class Bench:
         history, filed, details = recorded.history, recorded.filed, recorded.details
         self.tracks, self.history, self.has_plans = recorded.tracks, history, filed is not None
         if filed is None:
-            ids = source_ids(history.table["flight_id"]).unique(maintain_order=True)
+            ids = source_ids(self.tracks["flight_id"].unique(maintain_order=True)).unique(maintain_order=True)
             rows = history.rows_of(ids)
             known = pl.concat([details, with_all(history.table[rows].with_columns(ids), FLIGHT_COLUMNS)])
             table = ids.to_frame().join(
@@ -69,7 +69,7 @@ class Bench:
 
     def warn_if_trained_on(self, model: RouteModel) -> None:
         first, last = (np.datetime64(day, "s").astype(int) for day in model.file.manifest["training_dates"])
-        takeoff = self.history.takeoff_s
+        takeoff = self.history.takeoff_s[self._all_rows]
         # The bundled model for everywhere has seen few of anyone's flights.
         if model.region and np.mean((takeoff >= first) & (takeoff < last + 86400)) > 0.2:
             log.warning(

@@ -111,7 +111,7 @@ def history_examples(history: History, rng: np.random.Generator) -> HistoryExamp
     candidates = np.concatenate(
         [
             history.candidates(who.take(part), history.table["flight_id"][part], known[part])
-            for part in np.array_split(np.arange(len(history)), len(history) // 2048 + 1)
+            for part in np.array_split(np.arange(len(history)), len(history) // 512 + 1)
         ]
     )
     # A track that does not fit its airports is no example.

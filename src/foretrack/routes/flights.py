@@ -19,7 +19,7 @@ from foretrack.tracks.schema import TIME
 
 log = logging.getLogger(__name__)
 
-AT_AIRPORT_NM = 2.5
+AT_AIRPORT_NM = 1.2
 FLIGHT_COLUMNS: dict[str, pl.DataType] = {
     **dict.fromkeys(("flight_id", "callsign", "typecode", "origin", "destination"), pl.String()),
     **dict.fromkeys(("departure_at", "arrival_at"), TIME),

@@ -165,7 +165,10 @@ class History:
         apart = (next(chords) + next(chords)) / np.maximum(
             np.linalg.norm(ends[:, :1] - ends[:, 1:], axis=2), 1e-4
         )
-        nearest = np.argsort(apart, axis=1)[:, :MOST_PAIRS]
+        nearest = np.argpartition(apart, min(MOST_PAIRS, len(known)) - 1, axis=1)[:, :MOST_PAIRS]
+        nearest = np.take_along_axis(
+            nearest, np.take_along_axis(apart, nearest, axis=1).argsort(axis=1), axis=1
+        )
         return nearest, np.take_along_axis(apart, nearest, axis=1)
 
     def _latest(self, pairs: Array, known_s: Array, count: int) -> Array:

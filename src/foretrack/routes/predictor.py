@@ -76,6 +76,8 @@ def read_reservations(
 
 def tell(about: pl.DataFrame, setting: Setting) -> None:
     """Say where the routes came from, and which predictions were refused."""
+    if setting.keep_plans:
+        return
     best = about.filter(pl.col("alternative") == 0)
     reason = (
         pl.col("note").str.replace(r"^cannot place [^;]*(; )?", "").str.replace(r":.*", "").replace("", None)
@@ -86,8 +88,6 @@ def tell(about: pl.DataFrame, setting: Setting) -> None:
         for source, note, count in groups.iter_rows()
     ]
     log.info("routes: %s", ", ".join(parts))
-    if setting.keep_plans:
-        return
     if len(failed := best.filter(pl.col("note").str.contains(FAILED, literal=True))["flight_id"]):
         log.warning("%s, so the plan stands, for %s", FAILED, named(failed))
     if setting.model.region is None and (best["source"] == "plan").any():

@@ -120,7 +120,10 @@ def read_history(sources: Source, flights: Source, options: ReadOptions | None =
 
 @dataclass(frozen=True)
 class Recorded:
-    """Flights to learn from or to measure on. ``filed`` is None where there are no plans."""
+    """Flights to learn from or to measure on. ``filed`` is None where there are no plans.
+
+    The ``history`` has the ``tracks``, and then any older flights.
+    """
 
     tracks: pl.DataFrame
     history: History
@@ -129,7 +132,12 @@ class Recorded:
 
 
 def read_recorded(
-    data: Source, plans: Source, flights: Source, fixes: Source, options: ReadOptions | None
+    data: Source,
+    plans: Source,
+    flights: Source,
+    fixes: Source,
+    options: ReadOptions | None,
+    older: Source = None,
 ) -> Recorded:
     navigation = Navigation(fixes)
     traffic = read_traffic(data, flights, navigation, options)
@@ -138,12 +146,13 @@ def read_recorded(
         traffic.plans += more.plans + more.routes
         traffic.described += more.described + more.schedules
     tracks = traffic.tracks()
-    return Recorded(
-        tracks,
-        History(tracks),
-        traffic.flights(with_unfiled=False) if traffic.plans else None,
-        traffic.details(),
-    )
+    known = tracks
+    if older:
+        more_tracks = read_traffic(older, flights, options=options).tracks()
+        is_new = ~pl.col("flight_id").is_in(tracks["flight_id"].unique().implode())
+        known = pl.concat([tracks, more_tracks.filter(is_new)], how="diagonal")
+    filed = traffic.flights(with_unfiled=False) if traffic.plans else None
+    return Recorded(tracks, History(known), filed, traffic.details())
 
 
 def _parts(sources: Source) -> list[Source]:
