@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from foretrack.anomaly.windows import FEATURES, STEPS
 from foretrack.arrays import Array
@@ -15,6 +16,7 @@ BETA = 0.0001193
 class Autoencoder(Network):
     """The scaler is part of the network, so the exported graph takes windows in metres."""
 
+    batch = 128
     mean: Tensor
     deviation: Tensor
 
@@ -76,6 +78,8 @@ class Variational(Recurrent):
 
 
 class Transformer(Autoencoder):
+    # Each window costs it six times what it costs the others, so small batches give it enough steps.
+    batch = 32
     clock: Tensor
 
     def __init__(self) -> None:
@@ -92,8 +96,10 @@ class Transformer(Autoencoder):
         )
 
     def rebuild(self, scaled: Tensor) -> tuple[Tensor, Batch]:
-        latent = self.narrow(self.encoder(self.embed(scaled) + self.clock).mean(1))
-        return self.readout(self.decoder(self.widen(latent)[:, None] + self.clock)), {}
+        # On a CPU, the fused kernel is slower than plain products for heads this small.
+        with sdpa_kernel(SDPBackend.MATH):
+            latent = self.narrow(self.encoder(self.embed(scaled) + self.clock).mean(1))
+            return self.readout(self.decoder(self.widen(latent)[:, None] + self.clock)), {}
 
 
 class Convolutional(Autoencoder):

@@ -79,6 +79,7 @@ def _breaks(evidence: Evidence, rows: Array) -> Array:
     position = fixes.position.take(rows, axis=0)
     km = geo.distance_km(previous(position), position)
     jump = too_far(km, step_ms, numbers(fixes.tracks, "groundspeed")[rows])
-    leap = np.abs(altitude - previous(altitude)) > STEEPEST_FT_PER_MIN * step_ms / 60_000 + ALTITUDE_SLACK_FT
+    steepest = np.fmax(1.5 * np.abs(numbers(fixes.tracks, "vertical_rate")[rows]), STEEPEST_FT_PER_MIN)
+    leap = np.abs(altitude - previous(altitude)) > steepest * step_ms / 60_000 + ALTITUDE_SLACK_FT
     marked: Array = new_flight | gap | jump | (leap & ~evidence.plunging[evidence.kept[rows]])
     return marked

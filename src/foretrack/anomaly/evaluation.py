@@ -85,7 +85,8 @@ def evaluate(
     def scores(values: Array, of: Windows) -> Scores:
         return _score_windows(named, values, of.ms[of.first], site)
 
-    rows, confusion, curves = [], [], {}
+    rows, confusion = [], []
+    curves: dict[str, dict[str, Curve]] = {}
     done, total = 0, sum(len(bench.variants) for bench in BENCHES.values())
     for title, bench in BENCHES.items():
         usual = {name: scores(bench.convert(some.values()), some) for name, some in references.items()}

@@ -21,7 +21,7 @@ class Events:
         found = [
             emergencies(evidence),
             freezes(evidence),
-            bad_positions(evidence),
+            bad_positions(evidence, course),
             around,
             holds(evidence, course, around.marked),
         ]

@@ -60,7 +60,7 @@ class UsualNetwork(Network):
         with mixed_precision(self):
             hidden = [head(torch.cat([inputs["told"][:, i], *place], 1)) for i, head in enumerate(self.heads)]
         raw = torch.stack([readout(one.float()) for readout, one in zip(self.readouts, hidden, strict=True)])
-        odds, centre, width = raw.unflatten(2, (3, MODES, 3)).permute(2, 3, 0, 4, 1).flatten(2, 3)
+        odds, centre, width = torch.unflatten(raw, 2, (3, MODES, 3)).permute(2, 3, 0, 4, 1).flatten(2, 3)
         return odds.log_softmax(0), 2 * centre, NARROWEST + (width.clamp(max=4) - 1).exp()
 
     def forward(self, inputs: Batch) -> Batch:

@@ -50,7 +50,7 @@ def reason(
     ) / 1000
     side = "right" if degrees > 0 else "left"
     turn = f"turned {about(degrees, 10)}° to the {side}" if abs(degrees) >= 10 else "made no net turn"
-    return f"{turn} in {about(seconds / 60, 1)} min, which is rare{here}"
+    return f"{turn} in {about(seconds / 60, 1)} min, which is rare{here or ' at this height'}"
 
 
 def _climb(ft_per_min: float) -> str:

@@ -119,7 +119,7 @@ def write_evaluation_report(evaluation: "Evaluation", path: Path) -> None:
             precision.plot(curve.found, curve.precision)
         roc.set(xscale="log", xlim=(1e-3, 1), xlabel="false alarms", ylabel="found", title="ROC")
         precision.set(xlabel="found", ylabel="precision", title="Precision and recall")
-        drawing.legend(loc="outside right")
+        drawing.legend(loc="outside right upper")
         sections += [
             Section(f"The {bench} bench", "The curves pool all variants.", [drawing]),
             Section(

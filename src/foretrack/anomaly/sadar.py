@@ -15,7 +15,7 @@ from foretrack.learning.runtime import Graph, in_parallel
 
 FOREST = "isolation-forest"
 AUTOENCODERS = ("lstm", "transformer", "vae-lstm", "convolutional")
-ENSEMBLES = {"ensemble-mean": np.mean, "ensemble-max": np.max}
+ENSEMBLES: dict[str, Callable[..., Array]] = {"ensemble-mean": np.mean, "ensemble-max": np.max}
 ENSEMBLE_MEMBERS = ("lstm", "transformer", "vae-lstm")
 TREES = "trees.json"
 WINDOW_EVERY_S = 60

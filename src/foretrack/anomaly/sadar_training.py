@@ -13,7 +13,6 @@ from foretrack.arrays import Array
 from foretrack.learning.export import load_weights, to_onnx
 from foretrack.learning.loop import Check, Schedule, fit
 
-BATCH = 128
 EPOCHS = 25
 FEWEST_STEPS = 200
 CHECKED_WINDOWS = 2048
@@ -36,7 +35,7 @@ def fit_autoencoder(
     else:
         network.fit_scaler(values.reshape(-1, len(FEATURES)))
     schedule = Schedule(
-        steps=max(EPOCHS * len(values) // BATCH, FEWEST_STEPS),
+        steps=max(EPOCHS * len(values) // network.batch, FEWEST_STEPS),
         budget_s=budget_s,
         learning_rate=3e-3 / (4 if start else 1),
         weight_decay=0.01,
@@ -48,7 +47,7 @@ def fit_autoencoder(
     checked = {"windows": checking[:: len(checking) // CHECKED_WINDOWS + 1].values()}
     fit(
         network,
-        lambda rng: ({"windows": values[rng.integers(len(values), size=BATCH)]}, {}),
+        lambda rng: ({"windows": values[rng.integers(len(values), size=network.batch)]}, {}),
         [(checked, {})],
         schedule,
         report,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from foretrack import geo
+from foretrack.anomaly.course import BASELINE_S, Course
 from foretrack.anomaly.episodes import Episodes, about, runs
 from foretrack.anomaly.evidence import Evidence
 from foretrack.anomaly.labels import EMERGENCY_CODES
@@ -35,6 +36,10 @@ VELOCITY_LAG_S = 12
 # Longer than one misplaced fix can account for.
 DRIFT_LASTS_S, DRIFT_FIXES = 25, 3
 DRIFT_STEP_S = 30
+
+# A spoofed receiver often reports a slow circle, with a velocity to match, while the barometer stays true.
+JET_LEVELS_FT = (28_000, 46_000)
+CRAWL_KT = 80
 
 
 def emergencies(evidence: Evidence) -> Episodes:
@@ -102,8 +107,8 @@ def _clear_of_ground(evidence: Evidence, rows: Array, moved: Array) -> Array:
     return clear
 
 
-def bad_positions(evidence: Evidence) -> Episodes:
-    """Jumps, and positions that keep disagreeing with the reported velocity."""
+def bad_positions(evidence: Evidence, course: Course) -> Episodes:
+    """Jumps, positions that keep disagreeing with the reported velocity, and ones that crawl at a jet's level."""
     fixes, kept = evidence.fixes, evidence.kept
     step_km = geo.distance_km(previous(fixes.position), fixes.position)
     shifted = ~fixes.starts & too_far(step_km, fixes.step_ms, numbers(fixes.tracks, "groundspeed"))
@@ -113,22 +118,29 @@ def bad_positions(evidence: Evidence) -> Episodes:
     elapsed_ms, grounded = evidence.ms[jumps] - evidence.ms[origins], on_ground(evidence.tracks)
     chosen = too_far(jump_km - HANDOVER_KM, elapsed_ms, numbers(evidence.tracks, "groundspeed")[jumps])
     chosen &= (elapsed_ms <= MEMORY_S * 1000) & ~(grounded[jumps] & grounded[origins])
-    jumps, origins, jump_km = jumps[chosen], origins[chosen], jump_km[chosen]
+    jumps, jump_km, jump_s = jumps[chosen], jump_km[chosen], elapsed_ms[chosen] / 1000
     drifting, drift_kt = _drifts(evidence)
-    marked = np.union1d(jumps, drifting)
+    high = (course.samples.altitude >= JET_LEVELS_FT[0]) & (course.samples.altitude <= JET_LEVELS_FT[1])
+    slow = high & (course.span_s >= BASELINE_S) & (course.knots < CRAWL_KT)
+    crawls = np.flatnonzero(slow & previous(slow) & previous(previous(slow)))
+    marked = np.unique(np.concatenate([jumps, drifting, course.source[crawls]]))
     first, last = runs(evidence, marked)
     reasons = []
     for begin, end in zip(marked[first], marked[last], strict=True):
         own, parts = slice(*np.searchsorted(jumps, [begin, end + 1])), []
         if len(jump_km[own]):
-            worst = own.start + jump_km[own].argmax()
-            seconds = (evidence.ms[jumps[worst]] - evidence.ms[origins[worst]]) / 1000
+            worst = own.start + (jump_km[own] / np.maximum(jump_s[own], 1)).argmax()
             parts.append(
-                f"position jumped {about(jump_km[worst] / KM_PER_NM, 1)} NM in {about(seconds, 1)} s"
+                f"position jumped {about(jump_km[worst] / KM_PER_NM, 1)} NM in {about(jump_s[worst], 1)} s"
             )
         if len(knots := drift_kt[slice(*np.searchsorted(drifting, [begin, end + 1]))]):
             parts.append(f"positions disagree with the reported velocity by {about(np.median(knots), 10)} kt")
-        reasons.append(", and ".join(parts))
+        if len(crawl := crawls[slice(*np.searchsorted(course.source[crawls], [begin, end + 1]))]):
+            speed, level = np.median(course.knots[crawl]), course.samples.altitude[crawl[0]]
+            parts.append(
+                f"positions move at {about(speed, 10)} kt at {about(level, 100)} ft, too slow to fly"
+            )
+        reasons.append("; ".join(parts))
     return Episodes("bad_position", marked, marked[first], marked[last], reasons)
 
 
@@ -157,8 +169,8 @@ def _drifts(evidence: Evidence) -> tuple[Array, Array]:
             for values in (error, position, velocity)
         )
         allowed = DRIFT_SLACK_KM + DRIFT_SHARE * flown * geo.EARTH_RADIUS_KM + VELOCITY_LAG_S * change
-        knots: Array = km * 1000 / np.maximum(ms[at] - ms[earlier], 1) / KM_PER_SECOND_PER_KNOT
-        return knots * (km > allowed)
+        excess: Array = km * (km > allowed) * 1000 / np.maximum(ms[at] - ms[earlier], 1)
+        return excess / KM_PER_SECOND_PER_KNOT
 
     every = np.arange(len(ms))
     off = excess_kt(every, DRIFT_BASELINES_S[0]) > 0
