@@ -48,7 +48,7 @@ FEWEST_FLIGHTS = 50
 FLIGHTS_FOR_A_FRESH_START = 10_000
 FEWEST_FLIGHTS_A_TOKEN = 8
 BATCH = 64
-EPOCHS = {"foretrack": 14, "muac": 40, "weigher": 4}
+EPOCHS = {"foretrack": 14, "muac": 120, "weigher": 4}
 FEWEST_STEPS = 600
 MOST_HELD_OUT = 2048
 
