@@ -19,5 +19,9 @@ demo: .venv/.base
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,cluster,dev]"
 	touch $@
+
+# Rebuilds every bundled model from the San Francisco flights: make models DATA=FOLDER
+models: .venv/.dev
+	for recipe in forecast anomaly routes; do PATH="$(CURDIR)/$(BIN):$$PATH" bash recipes/$$recipe.sh "$(DATA)" || exit; done

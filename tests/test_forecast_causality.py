@@ -1,6 +1,6 @@
 """Nothing after the time of issue, of any aircraft, may change a forecast. Each case starts from raw files."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -23,9 +23,9 @@ def messy(rng):
         return pl.Series(rng.random(tracks.height) < share)
 
     tracks = tracks.with_columns(
-        latitude=pl.col("latitude") - OSLO[0] + 37.62 + 2 * sometimes(0.01),
+        latitude=pl.col("latitude") - OSLO[0] + 37.62 + 2 * sometimes(0.01).cast(int),
         longitude=(pl.col("longitude") - OSLO[1]) * 0.63 - 122.375,
-        altitude=pl.when(~sometimes(0.05)).then(pl.col("altitude") + 20000 * sometimes(0.01)),
+        altitude=pl.when(~sometimes(0.05)).then(pl.col("altitude") + 20000 * sometimes(0.01).cast(int)),
         groundspeed=pl.when(sometimes(0.5)).then(233.0),
         callsign=pl.when(sometimes(0.02)).then("callsign"),
         destination=pl.when(sometimes(0.02)).then(pl.lit("SFO")),
@@ -75,10 +75,9 @@ def test_simulated_traffic(tmp_path_factory, name, seed):
 def test_real_traffic(shared, tmp_path, part, name):
     rng = np.random.default_rng(0)
     split = shared / "data/sfo/validation"
-    now = datetime(2022, 9, 3, 18, 30, 7, tzinfo=UTC)
-    tracks = read(split / part, split / "flights").filter(
-        (pl.col("timestamp") - now).abs() < timedelta(days=1)
-    )
+    tracks = read(split / part, split / "flights")
+    now = tracks["timestamp"].sort()[tracks.height // 2]
+    tracks = tracks.filter((pl.col("timestamp") - now).abs() < timedelta(days=1))
     files = [tmp_path / f"{number}.parquet" for number in range(3)]
     for file, version in zip(files, [tracks, *with_other_futures(tracks, now, rng)], strict=True):
         version.write_parquet(file)

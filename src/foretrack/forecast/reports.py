@@ -13,6 +13,7 @@ from foretrack.forecast.forecaster import Forecasts
 from foretrack.forecast.tables import last_steps
 from foretrack.output.report import Map, Section, figure, write_report
 from foretrack.output.tables import rounded
+from foretrack.output.text import printable
 
 ISSUE = ("flight_id", "issued_at")
 MOST_DRAWN = 400
@@ -80,7 +81,7 @@ def _overview(forecasts: Forecasts, shown: pl.DataFrame, detailed: pl.DataFrame)
 
 def _label(tracks: pl.DataFrame, flight_id: str) -> str:
     callsigns = tracks.filter(flight_id=flight_id).get_column("callsign", default=pl.Series([])).drop_nulls()
-    return str(callsigns[0] if len(callsigns) else flight_id)[:40]
+    return printable(callsigns[0] if len(callsigns) else flight_id)[:40]
 
 
 def _detail(forecasts: Forecasts, end: pl.DataFrame) -> Figure:
