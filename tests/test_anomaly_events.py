@@ -200,3 +200,10 @@ def test_a_crawl_at_a_jets_level_is_a_bad_position_and_low_down_it_is_not():
         ("bad_position", "positions move at 50 kt at 35,000 ft, too slow to fly")
     ]
     assert alerts(straight(knots=50, altitude=2000)).is_empty()
+
+
+def test_a_take_off_roll_without_a_ground_flag_is_not_scored():
+    time = np.arange(0, 200, 2)
+    north = np.cumsum(np.minimum(3 * time, 160) * 2 * KM_PER_KNOT_SECOND)
+    scored = Monitor().score(on_plane("A", time, 0 * time, north, OSLO[2] + np.maximum(time - 55, 0) * 35))
+    assert 55 < seconds(scored.drop_nulls("score")["timestamp"])[0] <= 80

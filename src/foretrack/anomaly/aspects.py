@@ -89,9 +89,10 @@ class Blend:
         middle, high = (
             np.array([part[name] for name in SIGNALS], np.float32) for part in (self.middle, self.high)
         )
-        scaled: Array = (values - middle) / (high - middle)
-        loud = scaled > LOUDEST
-        scaled[loud] = LOUDEST + np.log1p(scaled[loud] - LOUDEST)
+        scaled: Array = values - middle
+        scaled *= 1 / (high - middle)
+        loud = np.flatnonzero(scaled > LOUDEST)
+        scaled.flat[loud] = LOUDEST + np.log1p(scaled.flat[loud] - LOUDEST)
         return scaled
 
     def levels(self, scaled: Array, course: Course, rows: Array) -> Array:

@@ -19,6 +19,7 @@ BASELINE_S = 20
 GAP_MS = (75_000, 30_000)
 LONGEST_HISTORY_S = 600
 SLOWEST_KT = 40
+ROLL_FASTEST_KT, ROLL_FT_PER_MIN, ROLL_CHANGE_KT = 170, 300, 30
 
 
 class Stretches(Fixes):
@@ -51,7 +52,12 @@ class Course:
         self.direction, self.span_s = motion.direction, motion.span_s
         self.knots = motion.km_per_s / KM_PER_SECOND_PER_KNOT
         self.ft_per_min = motion.ft_per_s * 60
-        self.flying = (self.span_s >= BASELINE_S) & (self.knots >= SLOWEST_KT)
+        moving = (self.span_s >= BASELINE_S) & (self.knots >= SLOWEST_KT)
+        # Not every source flags the runway. A roll is level, slow, and changes speed faster than flight does.
+        earlier = samples.row_at(self.every, -BASELINE_S * 1000)
+        rolling = (self.knots < ROLL_FASTEST_KT) & (np.abs(self.ft_per_min) < ROLL_FT_PER_MIN)
+        rolling &= (self.span_s[earlier] > 0) & (np.abs(self.knots - self.knots[earlier]) > ROLL_CHANGE_KT)
+        self.flying = moving & ~rolling
         self._flying_since = np.minimum(latest(~self.flying) + 1, self.every)
         before = previous(self.direction)
         right = geo.dot(np.cross(self.direction, before), samples.position)

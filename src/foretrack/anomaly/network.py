@@ -1,10 +1,10 @@
 """The detector's network: a mixture of logistic distributions for the answer to each question."""
 
 import math
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from foretrack.anomaly.questions import QUESTIONS, TOLD
 from foretrack.learning.loop import Batch, Network, mixed_precision
@@ -54,22 +54,34 @@ class UsualNetwork(Network):
         with mixed_precision(self):
             return [self.trunk(features).float()]
 
-    def mixtures(self, inputs: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Log weights, centres and widths, each shaped (modes, questions, samples)."""
+    def forward(self, inputs: Batch) -> Batch:
+        """Samples run along the last axis, and sums are written out, since both make the exported graph faster."""
         place = self._map(inputs["place"])
         with mixed_precision(self):
             hidden = [head(torch.cat([inputs["told"][:, i], *place], 1)) for i, head in enumerate(self.heads)]
-        raw = torch.stack([readout(one.float()) for readout, one in zip(self.readouts, hidden, strict=True)])
-        odds, centre, width = torch.unflatten(raw, 2, (3, MODES, 3)).permute(2, 3, 0, 4, 1).flatten(2, 3)
-        return odds.log_softmax(0), 2 * centre, NARROWEST + (width.clamp(max=4) - 1).exp()
-
-    def forward(self, inputs: Batch) -> Batch:
-        weight, centre, width = self.mixtures(inputs)
-        miss = (inputs["answers"].flatten(1).T - centre).abs()
-        z = miss / width
-        density = (weight - z - 2 * functional.softplus(-z) - width.log()).logsumexp(0)
+        raw = torch.stack(
+            [
+                torch.addmm(readout.bias[:, None], readout.weight, one.float().T)
+                for readout, one in zip(self.readouts, hidden, strict=True)
+            ]
+        )
+        # Each is shaped (groups, modes, questions, samples).
+        odds, centre, width = torch.unflatten(raw, 1, (3, MODES, 3)).unbind(1)
+        weight, centre = odds.clamp(-20, 20).exp(), 2 * centre
+        weight = weight / _over_modes(weight)
+        sharpness = 1 / (NARROWEST + (width.clamp(max=4) - 1).exp())
+        tail = (
+            (-(inputs["answers"].permute(1, 2, 0)[:, None] - centre).abs() * sharpness).clamp(min=-60).exp()
+        )
+        density = _over_modes(weight * sharpness * tail / (1 + tail).square())
         # Sharpened weights pick the likeliest mode, where a plain mean would fall between two.
-        return {"unlikely": -density.T, "usual": ((4 * weight).softmax(0) * centre).sum(0).T}
+        favoured = weight.square().square()
+        usual = _over_modes(favoured * centre) / _over_modes(favoured)
+        return {"unlikely": -density.log().flatten(0, 2).T, "usual": usual.flatten(0, 2).T}
 
     def losses(self, outputs: Batch, labels: Batch) -> Batch:
         return {"likelihood": outputs["unlikely"].clamp(max=30).mean()}
+
+
+def _over_modes(values: Tensor) -> Tensor:
+    return reduce(torch.add, values.split(1, 1))  # type: ignore[no-untyped-call]
