@@ -1,5 +1,6 @@
 """Prediction with the bundled models, on made-up flights."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -155,6 +156,28 @@ def test_scoring_by_hand():
     )
     assert judge.errors(direct, ids, np.array([300])).select(summary()).row(0) == (1, 0, 100, 100, 1.2)
     assert judge.errors(zigzag, ids, np.array([300])).select(summary()).row(0)[1:4] == (0, 0, 0)
+
+
+def test_evaluating_tracks_alone_scores_routes_and_counts_before_filing(run, tmp_path):
+    # Every fourth day goes the other way, so that the previous day's route is wrong half of the time.
+    days = pl.concat(flown(f"D{day}", -24 * day, -2 if day % 4 == 3 else 2) for day in range(13))
+    days.with_columns(callsign=pl.lit("SAS1")).write_parquet(tmp_path / "tracks.parquet")
+    geometry = {"type": "Polygon", "coordinates": [[[5, 49], [20, 49], [20, 53], [5, 53]]]}
+    (tmp_path / "sector.json").write_text(json.dumps(geometry))
+    options = {"--sectors": "sector.json", "--out": "routes.csv", "--counts": "counts.csv"}
+    run(
+        "evaluate",
+        "route",
+        tmp_path / "tracks.parquet",
+        *(f"{key}={tmp_path / name}" for key, name in options.items()),
+    )
+    baseline, _, model, *_ = pl.read_csv(tmp_path / "routes.csv").iter_rows(named=True)
+    assert (baseline["flights"], baseline["within_6_nm"]) == (12, 50)
+    assert model["lower_by"] > 20
+    errors = dict(
+        pl.read_csv(tmp_path / "counts.csv").filter(period_s=60).select("method", "occupancy_error").rows()
+    )
+    assert errors["previous day's track"] == 0 < errors["no flights at all"]
 
 
 def test_a_damaged_model_is_refused(tmp_path):

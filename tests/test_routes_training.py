@@ -79,8 +79,8 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("simulated")
     data = saved(folder, *simulated(1200, 120, 1)[:3])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "FEWEST_STEPS", 200)
-        patch.setattr(training, "EPOCHS", training.EPOCHS | {"foretrack": 1})
+        patch.setattr(training, "FEWEST_STEPS", 240)
+        patch.setattr(training, "EPOCHS", {"foretrack": 1, "muac": 60})
         patch.setattr(training, "_fit_weigher", lambda *_: {})
         for architecture in ("foretrack", "muac"):
             arguments = ["train", "route", *data, "--region", "49,-1,53,7", "--architecture", architecture]

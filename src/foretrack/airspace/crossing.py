@@ -173,4 +173,5 @@ def merged(stays: pl.DataFrame) -> pl.DataFrame:
     lasting = np.flatnonzero(leaves[last] - entry[first] >= SHORTEST_STAY_S)
     lasting = lasting[np.lexsort((entry[first[lasting]], path[first[lasting]]))]
     exits = stays.select("^exit_.*$")[last[lasting]]
-    return stays[first[lasting]].with_columns(exits)
+    entries: pl.DataFrame = stays[first[lasting]]
+    return entries.with_columns(exits)
