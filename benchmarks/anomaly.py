@@ -9,7 +9,7 @@ The benches of injected anomalies are ``foretrack evaluate anomaly``.
 import logging
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from foretrack.anomaly.monitor import Monitor
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 TEST = SHARED / "data/sfo/test/terminal"
 FLIGHT = "flight_id"
+FEATURES = ["x", "y", "altitude", "speed", "sine", "cosine", "climb"]
 
 
 def alert_rates(name: str, model: str, source: Path) -> None:
@@ -58,42 +59,68 @@ def freezes() -> None:
     )
 
 
-def sadar_style(path: Path) -> np.ndarray:
-    """Resampling in pandas, UTM coordinates, windows, and the VAE-LSTM in PyTorch, whose weights do not matter here."""
-    tracks = pd.read_parquet(path).astype({"latitude": float, "longitude": float, "altitude": float})
+def projected(path: Path) -> pd.DataFrame:
+    tracks = pd.read_parquet(path).astype(dict.fromkeys(["latitude", "longitude", "altitude"], float))
     tracks["x"], tracks["y"] = Transformer.from_crs(4326, 32610).transform(tracks.latitude, tracks.longitude)
-    tracks.index = pd.to_datetime(tracks["timestamp"], unit="s")
-    windows = []
-    for _, flight in tracks.groupby(FLIGHT)[["x", "y", "altitude"]]:
-        steps = flight.resample("10s").mean().interpolate().to_numpy()
-        if len(steps) >= 60:
-            east, north, climb = np.gradient(steps, 10, axis=0).T
-            heading = np.arctan2(east, north)
-            steps = np.column_stack([steps, np.hypot(east, north), np.sin(heading), np.cos(heading), climb])
-            windows += [steps[start : start + 60] for start in range(0, len(steps) - 59, 30)]
+    return tracks.set_index(pd.to_datetime(tracks["timestamp"], unit="s").rename("time"))
+
+
+def motion(east: np.ndarray, north: np.ndarray, climb: np.ndarray) -> np.ndarray:
+    heading = np.arctan2(east, north)
+    return np.column_stack([np.hypot(east, north), np.sin(heading), np.cos(heading), climb])
+
+
+def vae_scores(flights: Iterable[np.ndarray]) -> np.ndarray:
+    """In PyTorch. The weights are untrained, which does not change the time."""
+    windows = [steps[start : start + 60] for steps in flights for start in range(0, len(steps) - 59, 30)]
     values, network = torch.tensor(np.nan_to_num(windows), dtype=torch.float32), Variational().eval()
     network.fit_scaler(values.flatten(0, 1).numpy())
     with torch.no_grad():
         return torch.cat([network({"windows": part})["errors"].mean(1) for part in values.split(256)]).numpy()
 
 
-def timed(work: Callable[[], object]) -> np.ndarray:
-    """Wall-clock and CPU seconds of the better of two runs."""
-    runs = []
-    for _ in range(2):
-        wall, cpu = time.perf_counter(), time.process_time()
-        work()
-        runs.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return np.min(runs, axis=0)
+def sadar_style(path: Path) -> np.ndarray:
+    """SADAR's steps: fill each flight's nulls, cut at gaps, resample each piece, and join them for windowing."""
+    tracks = projected(path)
+    change = tracks.groupby(FLIGHT)[["x", "y", "altitude", "timestamp"]].diff()
+    tracks[FEATURES[3:]] = motion(
+        *change.iloc[:, :3].div(change["timestamp"].clip(lower=1), axis=0).to_numpy().T
+    )
+    filled = tracks.reset_index().groupby(FLIGHT)[FEATURES].transform(lambda one: one.interpolate())
+    tracks[FEATURES] = filled.to_numpy()
+    pieces = {
+        number: piece.sort_index().drop_duplicates("timestamp")[FEATURES].resample("10s").mean().interpolate()
+        for number, piece in tracks.groupby([FLIGHT, (change["timestamp"] > 120).cumsum().to_numpy()])
+    }
+    return vae_scores(steps.to_numpy() for _, steps in pd.concat(pieces).groupby(level=[0, 1]))
+
+
+def trimmed(path: Path) -> np.ndarray:
+    """The least that pandas could do: resample three columns of each flight, with no care for gaps or nulls."""
+    flights = projected(path).groupby(FLIGHT)[FEATURES[:3]]
+    resampled = (flight.resample("10s").mean().interpolate().to_numpy() for _, flight in flights)
+    return vae_scores(
+        np.hstack([steps, motion(*np.gradient(steps, 10, axis=0).T)])
+        for steps in resampled
+        if len(steps) >= 60
+    )
+
+
+def timed(work: Callable[[Path], object], path: Path) -> np.ndarray:
+    wall, cpu = time.perf_counter(), time.process_time()
+    work(path)
+    return np.array([time.perf_counter() - wall, time.process_time() - cpu])
 
 
 def speed() -> None:
     (path,) = TEST.glob("*.parquet")
     rows = pl.scan_parquet(path).select(pl.len()).collect().item()
-    ours, peer = timed(lambda: Monitor("sfo-terminal").score(path)), timed(lambda: sadar_style(path))
-    for name, (wall, cpu) in (("Foretrack", ours), ("SADAR-style", peer)):
-        print(f"{name:12} file to scores: {wall:5.1f} s, {rows / wall:9,.0f} rows/s ({cpu:.1f} s CPU)")
-    print("ratio: {:.1f} by the clock, {:.1f} by CPU".format(*peer / ours))
+    ours = timed(lambda file: Monitor("sfo-terminal").score(file), path)
+    print(f"file to scores, Foretrack: {ours[0]:.1f} s, {rows / ours[0]:,.0f} rows/s ({ours[1]:.1f} s CPU)")
+    for name, peer in (("SADAR-style", sadar_style), ("trimmed pandas", trimmed)):
+        theirs = timed(peer, path)
+        line = "file to scores, {}: {:.1f} s ({:.1f} s CPU), {:.1f} times as long ({:.1f} times the CPU)"
+        print(line.format(name, *theirs, *theirs / ours))
 
 
 def main(samples: Path | None) -> None:

@@ -62,9 +62,10 @@ def test_an_injection_begins_at_step_30(bench, variant):
 def test_sadars_injections_have_their_stated_size():
     assert [len(bench.variants) for bench in BENCHES.values()] == [12, 8]
     normal, values = injected("sadar", "route 40 km")
-    assert pytest.approx(
-        np.tile([2e4, 4e4], (40, 1)), abs=1
-    ) == np.hypot(*(values - normal)[:, [44, 59], :2].T).T
+    assert (
+        pytest.approx(np.tile([2e4, 4e4], (40, 1)), abs=1)
+        == np.hypot(*(values - normal)[:, [44, 59], :2].T).T
+    )
     change = np.subtract(*injected("sadar", "altitude 1500 m"))[:, -1]
     assert {(round(up), round(rate)) for up, rate in change[:, [2, 6]]} == {(1500, 5), (-1500, -5)}
     assert injected("sadar", "speed x1.6")[1][0, 30:, 3] == pytest.approx(160, abs=0.1)

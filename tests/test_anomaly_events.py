@@ -97,6 +97,9 @@ def test_s_turns_and_low_circuits_are_no_holds():
     assert alerts(steered(np.tile(np.repeat([3, -3], 50), 8)), "holding").is_empty()
     circuits = racetrack().with_columns(altitude=OSLO[2] + 1000.0)
     assert alerts(circuits, "holding").is_empty()
+    since = (pl.col("timestamp") - START).dt.total_seconds()
+    humped = racetrack(laps=1).with_columns(altitude=6000.0 + 3000 * (1 - (since - 290).abs() / 80).clip(0))
+    assert alerts(humped, "holding").is_empty()
 
 
 @pytest.mark.parametrize("step", [1, 5, 10, 30, 60])

@@ -35,7 +35,7 @@ class Stretches(Fixes):
 class Course:
     """``samples`` holds each stretch's first fix in every 10 s of UTC, and the arrays have a value for each.
 
-    Sample ``i`` is row ``sampled[i]`` of ``stretches``, and row ``source[i]`` of the evidence.
+    Sample ``i`` is row ``source[i]`` of the evidence.
     ``turned`` is in radians to the right, and only its differences within a stretch have a meaning.
     """
 
@@ -44,9 +44,9 @@ class Course:
         starts = _breaks(evidence, rows)
         table = fixes.tracks.select("timestamp", "latitude", "longitude", "altitude").filter(evidence.aloft)
         self._table = table.with_columns(flight_id=pl.Series(np.cumsum(starts, dtype=np.int32)))
-        self.sampled = np.flatnonzero(starts | run_starts(fixes.ms[rows] // SAMPLE_MS))
-        self.source = evidence.kept[rows[self.sampled]]
-        self.samples = samples = Stretches(self._table[self.sampled])
+        self._sampled = np.flatnonzero(starts | run_starts(fixes.ms[rows] // SAMPLE_MS))
+        self.source = evidence.kept[rows[self._sampled]]
+        self.samples = samples = Stretches(self._table[self._sampled])
         self.every = np.arange(len(samples))
         motion = samples.motion(self.every, BASELINE_S)
         self.direction, self.span_s = motion.direction, motion.span_s
@@ -64,9 +64,12 @@ class Course:
         turn = np.arctan2(right, geo.dot(before, self.direction))
         self.turned = np.cumsum(turn * (self.flying & previous(self.flying)))
 
-    @cached_property
-    def stretches(self) -> Stretches:
-        return Stretches(self._table)
+    def stretches(self, rows: Array) -> tuple[Stretches, Array, Array]:
+        """Every fix of the stretches that hold these samples, a mark on their samples, and each one's row."""
+        wanted = np.zeros(len(self.samples.first), bool)
+        wanted[self.samples.flight[rows]] = True
+        kept = wanted[self._table["flight_id"].to_numpy() - 1]
+        return Stretches(self._table.filter(kept)), kept[self._sampled], np.cumsum(kept)[self._sampled] - 1
 
     def before(self, rows: Array, seconds: Array | int) -> Array:
         """The latest sample that much earlier, or else the first since which the flight has been flying."""

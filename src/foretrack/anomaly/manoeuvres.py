@@ -11,8 +11,9 @@ from foretrack.tracks.airports import airports
 from foretrack.tracks.endings import HIGHEST_AIRPORT_FT
 from foretrack.units import KM_PER_NM
 
-APPROACH_FT = 2000
-APPROACH_KM = 5.5 * KM_PER_NM
+APPROACH_FT, APPROACH_KM = 3000, 9 * KM_PER_NM
+# Strips without an IATA code are everywhere, and approaches to them are short.
+MINOR_SHARE = 0.5
 # How far beside the course the airport's reference point may lie, and how near counts as over it.
 ABEAM_KM = 3
 DESCENT_FT, DESCENT_WITHIN_S = 400, 150
@@ -23,6 +24,8 @@ CIRCUIT_S = 900
 HOLD_WITHIN_S = 600
 HOLD_TURN_RAD = np.radians(350)
 HOLD_RETURN_KM = 5
+# A lap that climbs and comes down again is the circuit after a broken-off approach.
+HOLD_HUMP_FT = 1000
 HOLD_SLOWEST_KT = 80
 HOLD_ABOVE_FIELD_FT = 1500
 
@@ -73,10 +76,10 @@ def _airport_ahead(position: Array, direction: Array, altitude: Array) -> Array:
         aircraft += start
         offset = (known.position[airport] - position[aircraft]) * geo.EARTH_RADIUS_KM
         ahead, km = geo.dot(offset, direction[aircraft]), geo.length(offset)
-        fits = (km**2 - np.maximum(ahead, 0) ** 2 < ABEAM_KM**2) & (
-            altitude[aircraft] - known.elevation_ft[airport] < APPROACH_FT
-        )
         minor = known.iata[airport].is_null().to_numpy()
+        reach = np.where(minor, MINOR_SHARE, 1)
+        fits = (km**2 - np.maximum(ahead, 0) ** 2 < ABEAM_KM**2) & (km < reach * APPROACH_KM)
+        fits &= altitude[aircraft] - known.elevation_ft[airport] < reach * APPROACH_FT
         order = np.lexsort((-km, ~minor))
         found[aircraft[order[fits[order]]]] = airport[order[fits[order]]]
     return found
@@ -89,16 +92,19 @@ def holds(evidence: Evidence, course: Course, go_around_rows: Array) -> Episodes
     since = course.before(rows, HOLD_WITHIN_S)
     swept = np.cumsum(np.abs(turned - previous(turned)))
     rows, since = (part[swept[rows] - swept[since] >= HOLD_TURN_RAD] for part in (rows, since))
-    lap_start = np.full(len(rows), -1)
+    lap_start, highest = np.full(len(rows), -1), samples.altitude[rows]
     for back in range(3, HOLD_WITHIN_S * 1000 // SAMPLE_MS + 2):
         earlier = np.maximum(rows - back, since)
         circled = np.flatnonzero((np.abs(turned[rows] - turned[earlier]) >= HOLD_TURN_RAD) & (lap_start < 0))
-        km = geo.distance_km(samples.position[rows[circled]], samples.position[earlier[circled]])
-        lap_start[circled] = np.where(km <= HOLD_RETURN_KM, earlier[circled], -1)
+        ends = np.stack([earlier[circled], rows[circled]])
+        highest = np.maximum(highest, samples.altitude[earlier])
+        closed = geo.distance_km(*samples.position[ends]) <= HOLD_RETURN_KM
+        closed &= highest[circled] - samples.altitude[ends].max(axis=0) < HOLD_HUMP_FT
+        lap_start[circled] = np.where(closed, earlier[circled], -1)
     lapped = (lap_start >= 0) & ~soon_after(evidence, course.source[rows], go_around_rows, CIRCUIT_S)
     rows, lap_start = rows[lapped], lap_start[lapped]
     if len(rows):
-        # Circuits are flown low, and a departure may spiral up to gain height.
+        # Training circuits are flown low.
         places, place_of = np.unique(samples.position[rows].round(3), axis=0, return_inverse=True)
         field_ft = airports().elevation_ft[airports().nearest(geo.normalised(places))][place_of]
         lowest = np.minimum(samples.altitude[rows], samples.altitude[lap_start])

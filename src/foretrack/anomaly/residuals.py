@@ -31,9 +31,10 @@ def residuals(forecaster: Learned, course: Course, rows: Array) -> Array:
 
     All are zero where no forecast is old enough.
     """
-    samples, scene = course.samples, Scene(course.stretches, forecaster.spec)
-    due = course.flying & (run_starts(samples.ms // ISSUE_MS) | run_starts(course.flying))
-    due[due] = forecaster.covers(scene, course.sampled[due])
+    stretches, wanted, sampled = course.stretches(rows)
+    samples, scene = course.samples, Scene(stretches, forecaster.spec)
+    due = wanted & course.flying & (run_starts(samples.ms // ISSUE_MS) | run_starts(course.flying))
+    due[due] = forecaster.covers(scene, sampled[due])
     last_due = latest(due)
     earlier = course.before(rows, np.array(AGES_S)[:, None])
     issued = last_due[earlier]
@@ -50,7 +51,7 @@ def residuals(forecaster: Learned, course: Course, rows: Array) -> Array:
         if not len(at):
             return
         origins, of = np.unique(issued[which, at], return_inverse=True)
-        paths = paths_at(course.sampled[origins])
+        paths = paths_at(sampled[origins])
         seconds = np.minimum(age_s[which, at], paths.landing_s[of])
         expected = _points_at(paths.points, of, seconds)
         position = samples.position.take(rows[at], axis=0).astype(np.float32)
