@@ -17,6 +17,8 @@ from foretrack.learning.runtime import in_parallel
 FEWEST_FLIGHTS = 5
 # A horizon that fewer of the forecasts reach is reached only by odd flights.
 SMALLEST_SHARE = 0.02
+# Less than an aircraft's length. Over the first seconds, dead reckoning on exact positions is hard to match.
+NEGLIGIBLE_KM = 0.02
 TRUSTS = (1, 0.5, 0.25)
 
 
@@ -80,4 +82,5 @@ def _surely_better(km: Array, reckoned: Array, lasted: Array, flight: Array) -> 
     gain = ((reckoned - km) * lasted)[:, used] / np.maximum((reckoned * lasted)[:, used].sum(axis=0), 1e-9)
     by_flight = np.bincount(flight, gain.sum(axis=1))
     margin = 3 * by_flight.std(ddof=1) / np.sqrt(len(by_flight))
-    return bool((gain.sum(axis=0) >= 0).all() and by_flight.mean() > margin)
+    never_worse = (((reckoned - km + NEGLIGIBLE_KM) * lasted)[:, used].sum(axis=0) >= 0).all()
+    return bool(never_worse and by_flight.mean() > margin)

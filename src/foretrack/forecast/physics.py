@@ -11,6 +11,7 @@ from foretrack.forecast.frames import Frames, straight_ahead
 from foretrack.forecast.paths import ABOVE, AHEAD, ALTITUDE, BELOW, KNOTS_S, RADIUS, RIGHT, Paths
 from foretrack.forecast.scene import SHORTEST_HISTORY_S
 from foretrack.tracks.fixes import Fixes, Motion
+from foretrack.tracks.legs import LONGEST_GAP_S
 from foretrack.tracks.resampling import velocity
 from foretrack.units import KM_PER_SECOND_PER_KNOT
 
@@ -49,9 +50,11 @@ class DeadReckoning:
         return Paths.straight(Frames.of(fixes.position[rows], motion.direction), points)
 
     def _motion(self, fixes: Fixes, rows: Array) -> Motion:
-        """Over the first seconds of a track, reported velocity is better than any that positions give."""
+        """Reported velocity serves where positions say little: in the first seconds, and after a long gap."""
         motion = fixes.motion(rows, self.baseline_s)
-        new = np.flatnonzero(motion.span_s < SHORTEST_HISTORY_S)
+        new = np.flatnonzero(
+            (motion.span_s < SHORTEST_HISTORY_S) | (motion.span_s > self.baseline_s + LONGEST_GAP_S)
+        )
         if len(new):
             reported = velocity(fixes, rows[new])
             known = ~np.isnan(reported["groundspeed"] + reported["track"])

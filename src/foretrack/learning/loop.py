@@ -88,9 +88,9 @@ def fit(
     weights, averaged = list(network.parameters()), list(average.parameters())
     optimisers = _optimisers(network, schedule)
     checks = [Check(0, 0, 0, math.nan, *_held_out_loss(average, held_out))]
-    best, best_weights = 0, copy.deepcopy(average.state_dict())
-    step, done, recent, plateau_share = 0, 0.0, [], 1.0
-    while done < 1 and len(checks) - best <= schedule.patience:
+    best_weights = copy.deepcopy(average.state_dict())
+    step, done, recent, plateau_share, stalled = 0, 0.0, [], 1.0, 0
+    while done < 1 and stalled < schedule.patience:
         step += 1
         for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = schedule.learning_rate * min(
@@ -119,9 +119,12 @@ def fit(
             )
             recent = []
             report(checks[-1])
-            if checks[-1].held_out_loss < checks[best].held_out_loss:
-                best, best_weights = len(checks) - 1, copy.deepcopy(average.state_dict())
-            elif schedule.plateau and (len(checks) - 1 - best) % schedule.plateau == 0:
+            at_start, *earlier, now = (check.held_out_loss for check in checks)
+            # A continued run gets worse before it gets better, so its start is no measure of progress.
+            stalled = 0 if now < min(earlier, default=math.inf) else stalled + 1
+            if not stalled and now < at_start:
+                best_weights = copy.deepcopy(average.state_dict())
+            if schedule.plateau and stalled and stalled % schedule.plateau == 0:
                 plateau_share /= 2
     network.load_state_dict(best_weights)
     network.cpu().eval()
