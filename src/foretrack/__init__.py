@@ -6,16 +6,27 @@ from typing import TYPE_CHECKING
 from foretrack.errors import ForetrackError, InputError, ModelError
 
 if TYPE_CHECKING:
+    from foretrack.airspace.volumes import Airspace
+    from foretrack.anomaly.monitor import Monitor
+    from foretrack.flow.load import SectorLoad
+    from foretrack.flow.whatif import WhatIf
     from foretrack.forecast.forecaster import Forecaster
-    from foretrack.readers import read
+    from foretrack.readers import ReadOptions, read
+    from foretrack.routes.predictor import RoutePredictor
     from foretrack.tracks.cleaning import clean
     from foretrack.tracks.resampling import derive_velocity, resample
 
 __all__ = [
+    "Airspace",
     "Forecaster",
     "ForetrackError",
     "InputError",
     "ModelError",
+    "Monitor",
+    "ReadOptions",
+    "RoutePredictor",
+    "SectorLoad",
+    "WhatIf",
     "clean",
     "derive_velocity",
     "read",
@@ -24,7 +35,13 @@ __all__ = [
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "Airspace": "airspace.volumes",
     "Forecaster": "forecast.forecaster",
+    "Monitor": "anomaly.monitor",
+    "ReadOptions": "readers",
+    "RoutePredictor": "routes.predictor",
+    "SectorLoad": "flow.load",
+    "WhatIf": "flow.whatif",
     "clean": "tracks.cleaning",
     "derive_velocity": "tracks.resampling",
     "read": "readers",

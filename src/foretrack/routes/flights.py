@@ -4,7 +4,7 @@ import logging
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -52,24 +52,10 @@ def codes(text: pl.Series) -> Array:
     return np.array([zlib.crc32(each.encode()) + 1 if each else 0 for each in text.to_list()], np.int64)
 
 
-@cache
-def airport_rows() -> dict[str, int]:
-    known = airports()
-    return {
-        code: row for names in (known.iata, known.icao) for row, code in enumerate(names.to_list()) if code
-    }
-
-
-def airport_index(given: pl.Series) -> Array:
-    """As ``Airports.find``, without its fixed cost, which would be a third of a what-if."""
-    rows = airport_rows()
-    return np.array([rows.get((code or "").strip().upper(), -1) for code in given.to_list()], np.int64)
-
-
 def airport_at(given: pl.Series, position: Array, may_guess: Array) -> Array:
     """The index of each airport code; without one, of the airport at the position; else -1."""
     known = airports()
-    index = airport_index(given)
+    index = airports().find(given)
     guessed = np.flatnonzero((index < 0) & may_guess)
     if len(guessed):
         places, place_of = np.unique(position[guessed].round(4), axis=0, return_inverse=True)
@@ -185,7 +171,7 @@ class Flights:
 
 
 def _great_circles(schedule: pl.DataFrame) -> pl.DataFrame:
-    ends = np.stack([airport_index(schedule[name]) for name in ("origin", "destination")], axis=1)
+    ends = np.stack([airports().find(schedule[name]) for name in ("origin", "destination")], axis=1)
     placed = (ends >= 0).all(axis=1) & (ends[:, 0] != ends[:, 1])
     if not placed.all():
         lost = schedule.filter(~placed).select(

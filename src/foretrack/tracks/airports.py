@@ -1,7 +1,7 @@
 """Where airports are, from the ``airportsdata`` package."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 
 import numpy as np
@@ -18,13 +18,17 @@ class Airports:
     position: Array
     elevation_ft: Array
 
+    @cached_property
+    def by_code(self) -> dict[str, int]:
+        return {
+            code: row for codes in (self.iata, self.icao) for row, code in enumerate(codes.to_list()) if code
+        }
+
     def find(self, codes: pl.Series) -> Array:
         """The index of each ICAO or IATA code, or -1."""
-        index = np.tile(np.arange(len(self.icao)), 2)
-        known = pl.DataFrame({"code": pl.concat([self.iata, self.icao]), "index": index})
-        known = known.drop_nulls().unique("code", keep="first", maintain_order=True)
-        wanted = codes.str.strip_chars().str.to_uppercase()
-        return wanted.replace_strict(known["code"], known["index"], default=-1).fill_null(-1).to_numpy()
+        return np.array(
+            [self.by_code.get((code or "").strip().upper(), -1) for code in codes.to_list()], np.int64
+        )
 
     def nearest(self, position: Array) -> Array:
         """The index of the airport nearest to each position."""

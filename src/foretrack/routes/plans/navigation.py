@@ -15,7 +15,6 @@ from foretrack.airspace.paths import EARTH_RADIUS_NM
 from foretrack.errors import InputError
 from foretrack.readers import Source
 from foretrack.readers.sources import expand, is_path, listed
-from foretrack.routes.flights import airport_rows
 from foretrack.tracks.airports import airports
 from foretrack.units import KM_PER_NM, METRES_PER_FOOT
 
@@ -54,7 +53,7 @@ def _nm(a: Vector, b: Vector) -> float:
 
 @cache
 def _airport(code: str | None) -> Vector | None:
-    row = airport_rows().get(code or "")
+    row = airports().by_code.get(code or "")
     return None if row is None else list(airports().position[row].tolist())
 
 
