@@ -92,14 +92,14 @@ def holds(evidence: Evidence, course: Course, go_around_rows: Array) -> Episodes
     since = course.before(rows, HOLD_WITHIN_S)
     swept = np.cumsum(np.abs(turned - previous(turned)))
     rows, since = (part[swept[rows] - swept[since] >= HOLD_TURN_RAD] for part in (rows, since))
-    lap_start, highest = np.full(len(rows), -1), samples.altitude[rows]
+    lap_start, highest, hump = np.full(len(rows), -1), samples.altitude[rows], np.zeros(len(rows))
     for back in range(3, HOLD_WITHIN_S * 1000 // SAMPLE_MS + 2):
         earlier = np.maximum(rows - back, since)
         circled = np.flatnonzero((np.abs(turned[rows] - turned[earlier]) >= HOLD_TURN_RAD) & (lap_start < 0))
-        ends = np.stack([earlier[circled], rows[circled]])
         highest = np.maximum(highest, samples.altitude[earlier])
-        closed = geo.distance_km(*samples.position[ends]) <= HOLD_RETURN_KM
-        closed &= highest[circled] - samples.altitude[ends].max(axis=0) < HOLD_HUMP_FT
+        hump = np.maximum(hump, highest - np.maximum(samples.altitude[earlier], samples.altitude[rows]))
+        km = geo.distance_km(samples.position[rows[circled]], samples.position[earlier[circled]])
+        closed = (km <= HOLD_RETURN_KM) & (hump[circled] < HOLD_HUMP_FT)
         lap_start[circled] = np.where(closed, earlier[circled], -1)
     lapped = (lap_start >= 0) & ~soon_after(evidence, course.source[rows], go_around_rows, CIRCUIT_S)
     rows, lap_start = rows[lapped], lap_start[lapped]
