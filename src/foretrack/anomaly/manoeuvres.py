@@ -16,6 +16,7 @@ APPROACH_FT, APPROACH_KM = 3000, 9 * KM_PER_NM
 MINOR_SHARE = 0.5
 # How far beside the course the airport's reference point may lie, and how near counts as over it.
 ABEAM_KM = 3
+DESCENDING_FPM = -250
 DESCENT_FT, DESCENT_WITHIN_S = 400, 150
 CLIMB_FT, CLIMB_LASTS_S, CLIMB_WITHIN_S = 400, 25, 180
 # The circuit that follows a go-around is part of it.
@@ -38,7 +39,7 @@ def go_arounds(evidence: Evidence, course: Course) -> tuple[Episodes, Array]:
     """
     altitude, position, ms = course.samples.altitude, course.samples.position, course.samples.ms
     flight = evidence.flight[course.source]
-    descending = course.flying & (course.ft_per_min < -250)
+    descending = course.flying & (course.ft_per_min < DESCENDING_FPM)
     rising = (altitude > previous(altitude)) & ~course.samples.starts
     rows = np.flatnonzero(rising & course.flying & (course.ft_per_min > 300))
     descent = latest(descending)[rows]
@@ -104,11 +105,14 @@ def holds(evidence: Evidence, course: Course, go_around_rows: Array) -> Episodes
     lapped = (lap_start >= 0) & ~soon_after(evidence, course.source[rows], go_around_rows, CIRCUIT_S)
     rows, lap_start = rows[lapped], lap_start[lapped]
     if len(rows):
-        # Training circuits are flown low.
+        # Training circuits are flown low, and no hold ends on final approach.
         places, place_of = np.unique(samples.position[rows].round(3), axis=0, return_inverse=True)
         field_ft = airports().elevation_ft[airports().nearest(geo.normalised(places))][place_of]
         lowest = np.minimum(samples.altitude[rows], samples.altitude[lap_start])
-        high = lowest - field_ft >= HOLD_ABOVE_FIELD_FT
+        landing = (samples.altitude[rows] - field_ft < APPROACH_FT) & (
+            course.ft_per_min[rows] < DESCENDING_FPM
+        )
+        high = (lowest - field_ft >= HOLD_ABOVE_FIELD_FT) & ~landing
         rows, lap_start = rows[high], lap_start[high]
     marked = course.source[rows]
     first, last = runs(evidence, marked)

@@ -1,7 +1,9 @@
 """The detector's network: a mixture of logistic distributions for the answer to each question."""
 
 import math
+from collections.abc import Iterable
 from functools import reduce
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -62,7 +64,7 @@ class UsualNetwork(Network):
         raw = torch.stack(
             [
                 torch.addmm(readout.bias[:, None], readout.weight, one.float().T)
-                for readout, one in zip(self.readouts, hidden, strict=True)
+                for readout, one in zip(cast(Iterable[nn.Linear], self.readouts), hidden, strict=True)
             ]
         )
         # Each is shaped (groups, modes, questions, samples).
@@ -84,4 +86,4 @@ class UsualNetwork(Network):
 
 
 def _over_modes(values: Tensor) -> Tensor:
-    return reduce(torch.add, values.split(1, 1))  # type: ignore[no-untyped-call]
+    return reduce(torch.add, torch.split(values, 1, 1))
