@@ -123,7 +123,7 @@ def test_the_plateau_schedule_halves_the_rate_while_nothing_improves(monkeypatch
         schedule,
         lambda _: rates.append(optimiser.param_groups[0]["lr"]),
     )
-    assert rates == [1, 1, 0.5, 0.5, 0.25, 0.25]
+    assert rates == [1, 1, 1, 0.5, 0.5, 0.25, 0.25]
 
 
 def test_training_continues_from_a_model(folder, run, tmp_path):
