@@ -22,7 +22,11 @@ for name in ${@:-general sfo-terminal sfo-enroute}; do
         train "$scratch/train.parquet" --validation "$scratch/validation.parquet" --without place \
             --set width=256 --set depth=2 --set dropout=0.05 --set widen=1.5
     else
-        train "$data/train/${name#sfo-}" --validation "$data/validation/${name#sfo-}" \
-            --flights "$data/train/flights" --flights "$data/validation/flights"
+        site=("$data/train/${name#sfo-}" --validation "$data/validation/${name#sfo-}"
+            --flights "$data/train/flights" --flights "$data/validation/flights")
+        train "${site[@]}"
+        if [ "$name" = sfo-terminal ]; then
+            train "${site[@]}" --from sfo-terminal --seed 1 --set learning_rate=0.006
+        fi
     fi
 done

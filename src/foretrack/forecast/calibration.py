@@ -15,6 +15,7 @@ from foretrack.forecast.scene import Scene
 from foretrack.learning.runtime import in_parallel
 
 FEWEST_FLIGHTS = 5
+SEASON_FLIGHTS = 500
 # A horizon that fewer of the forecasts reach is reached only by odd flights.
 SMALLEST_SHARE = 0.02
 # Less than an aircraft's length. Over the first seconds, dead reckoning on exact positions is hard to match.
@@ -59,21 +60,38 @@ def calibrate(model: Learned, scene: Scene, rows: Array, guarded: bool) -> Calib
     if model.calibration.trust == 0:
         model.calibration = replace(model.calibration, last_knot=len(KNOTS_S) - 1)
 
+    seasons = _seasons(scene.fixes.ms[rows], flight)
     # A path that has landed keeps the bands of an earlier knot, so the scales need a second pass.
     for _ in range(2):
         km, height, points = misses(paths_at)
         needed = np.stack(
             [km / points[..., RADIUS], -height / points[..., BELOW], height / points[..., ABOVE]], 2
         )
-        tail = (1 + COVERAGE) / 2
         factors = np.ones((len(KNOTS_S), 3), np.float32)
         for knot in range(1, last_knot + 1):
-            seen = needed[lasted[:, knot], knot]
-            factors[knot:] = np.quantile(seen[:, 0], COVERAGE), *np.quantile(seen[:, 1:], tail, axis=0)
+            samples = [needed[lasted[:, knot] & season, knot] for season in seasons]
+            factors[knot:] = np.max([_quantiles(seen) for seen in samples if len(seen)], axis=0)
         model.calibration = replace(
             model.calibration, scales=model.calibration.scales * np.maximum(factors, 0.1)
         )
     return model.calibration
+
+
+def _seasons(ms: Array, flight: Array) -> list[Array]:
+    """Marks on all rows, and on those of each season with enough flights. Calm months must not hide a stormy one."""
+    season = (ms.astype("datetime64[ms]").astype("datetime64[M]").astype(int) + 1) % 12 // 3
+    marks = (season == each for each in range(4))
+    return [
+        np.ones(len(ms), bool),
+        *(mark for mark in marks if len(np.unique(flight[mark])) >= SEASON_FLIGHTS),
+    ]
+
+
+def _quantiles(needed: Array) -> Array:
+    """The factors at which the radius, and the two margins together, hold their share."""
+    return np.append(
+        np.quantile(needed[:, 0], COVERAGE), np.quantile(needed[:, 1:], (1 + COVERAGE) / 2, axis=0)
+    )
 
 
 def _surely_better(km: Array, reckoned: Array, lasted: Array, flight: Array) -> bool:
