@@ -62,7 +62,9 @@ def cleaning(peer):
 
 
 def compare(what, count, ours, theirs):
-    print(f"{what}: {count / ours:,.0f}/s; LSTM in PyTorch {count / theirs:,.0f}/s; {theirs / ours:.1f} times")
+    print(
+        f"{what}: {count / ours:,.0f}/s; LSTM in PyTorch {count / theirs:,.0f}/s; {theirs / ours:.1f} times"
+    )
 
 
 def networks(tracks):

@@ -103,10 +103,14 @@ def test_a_damaged_model(run, saved, tmp_path):
     assert "bad.model: is damaged" in outcome.err
 
 
-def test_output_never_replaces_the_input(run, saved):
+@pytest.mark.parametrize(
+    "command",
+    [["forecast"], ["detect"], ["route"], ["load", "--sectors", "s.geojson"], ["train", "forecast"]],
+)
+def test_output_never_replaces_the_input(run, saved, command):
     tracks = saved(straight())
     before = tracks.read_bytes()
-    assert run("forecast", tracks, "--out", tracks).code == 1
+    assert "is named twice" in run(*command, tracks, "--out", tracks).err
     assert tracks.read_bytes() == before
 
 

@@ -1,17 +1,25 @@
 """Writing files so that a reader sees the old one or the whole new one."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from foretrack.errors import InputError
 
 
-def check_writable(path: Path, others: Iterable[str | Path | None] = ()) -> None:
-    """Refuse a destination before long work is done for it. ``others`` are the files that it must not replace."""
-    if any(other and Path(other).resolve() == path.resolve() for other in others):
-        raise InputError(f"{path}: is named twice, and writing would replace it; choose another name")
+def check_apart(outputs: Iterable[Path | None], *inputs: str | Path | Sequence[str | Path] | None) -> None:
+    """Refuse outputs that would replace an input, or each other."""
+    groups = ([given] if isinstance(given, str | Path) else given for given in inputs if given)
+    taken = {Path(name).resolve() for group in groups for name in group}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path}: is named twice, and writing would replace it; choose another name")
+        taken.add(path.resolve())
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a destination before long work is done for it."""
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file")
     if not path.parent.is_dir():

@@ -8,6 +8,7 @@ import typer
 from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, evaluate, train
 from foretrack.cli.reading import with_read_options
 from foretrack.cli.route_options import Fixes, Plans
+from foretrack.files import check_apart, check_writable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,10 +48,10 @@ def detect(
     from foretrack.output.tables import TABLE_FORMATS, check_output, write_table
     from foretrack.readers import read_tracks
 
-    inputs = [*tracks, *(flights or []), *(plans or []), *(fixes or []), model]
-    check_output(out, (*TABLE_FORMATS, ".html"), [*inputs, ranking, scores])
-    check_output(ranking, (".parquet", ".csv", ".json"), [*inputs, scores])
-    check_output(scores, others=inputs)
+    check_apart([out, ranking, scores], tracks, flights, plans, fixes, model)
+    check_output(out, (*TABLE_FORMATS, ".html"))
+    check_output(ranking, (".parquet", ".csv", ".json"))
+    check_output(scores)
     if (route_model or fixes) and not plans:
         raise InputError("--route-model and --fixes need --plans")
     detection = Monitor(model, per_thousand).review(read_tracks(tracks, flights, reading))
@@ -132,11 +133,11 @@ def train_anomaly(
     """Learn what normal flights look like, and calibrate on held-out days."""
     from foretrack.anomaly.training import Recipe, train
     from foretrack.cli.terminal import show_check
-    from foretrack.files import check_writable
     from foretrack.readers import read_tracks
     from foretrack.units import seconds
 
-    check_writable(out, [*tracks, *(flights or []), *(validation or []), forecaster, *(members or [])])
+    check_apart([out], tracks, flights, validation, forecaster, members)
+    check_writable(out)
     recipe = Recipe(
         architecture, seconds(budget), seed, start_from, forecaster, members or (), anywhere, credit
     )
@@ -170,9 +171,8 @@ def evaluate_anomaly(
     from foretrack.output.tables import check_output, rounded, write_json, write_table
     from foretrack.readers import read_tracks
 
-    check_output(
-        out, (".html", ".json", ".csv", ".parquet"), [*tracks, *(flights or []), *(validation or [])]
-    )
+    check_apart([out], tracks, flights, validation, models)
+    check_output(out, (".html", ".json", ".csv", ".parquet"))
     monitors = [Monitor(model) for model in models or [GENERAL]]
     read = read_tracks(tracks, flights, reading)
     held = read_tracks(validation, flights, reading) if validation else None

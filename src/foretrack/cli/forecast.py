@@ -8,6 +8,7 @@ import typer
 from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, evaluate, train
 from foretrack.cli.reading import with_read_options
 from foretrack.errors import InputError
+from foretrack.files import check_apart, check_writable
 
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
@@ -38,8 +39,9 @@ def forecast(
     from foretrack.output.tables import TABLE_FORMATS, check_output, write_table
     from foretrack.readers import read_tracks
 
-    check_output(out, (*TABLE_FORMATS, ".html"), [*tracks, *(flights or []), alternatives])
-    check_output(alternatives, others=[*tracks, *(flights or [])])
+    check_apart([out, alternatives], tracks, flights, model)
+    check_output(out, (*TABLE_FORMATS, ".html"))
+    check_output(alternatives)
     as_report = out is not None and out.suffix.lower() == ".html"
     forecaster = Forecaster(model)
     table = read_tracks(tracks, flights, reading).tracks
@@ -85,14 +87,14 @@ def train_forecast(
 ) -> None:
     """Train a forecaster, and calibrate it on held-out days."""
     from foretrack.cli.terminal import show_check
-    from foretrack.files import check_writable
     from foretrack.forecast.learned import KIND, Learned
     from foretrack.forecast.training import Recipe, train
     from foretrack.learning.modelfile import ModelFile
     from foretrack.readers import read_tracks
     from foretrack.units import seconds
 
-    check_writable(out, [*tracks, *(flights or []), *(validation or [])])
+    check_apart([out], tracks, flights, validation)
+    check_writable(out)
     recipe = Recipe(
         architecture, seconds(budget), seed, without or (), dict(map(_setting, settings or [])), credit
     )
@@ -138,7 +140,8 @@ def evaluate_forecast(
     from foretrack.output.tables import check_output, rounded, write_json, write_table
     from foretrack.readers import read_tracks
 
-    check_output(out, (".html", ".json", ".csv", ".parquet"), [*tracks, *(flights or [])])
+    check_apart([out], tracks, flights, models)
+    check_output(out, (".html", ".json", ".csv", ".parquet"))
     forecasters = [Forecaster(model) for model in models or [GENERAL]]
     table = read_tracks(tracks, flights, reading).tracks
     with progress("Evaluating") as advance:

@@ -9,6 +9,7 @@ from foretrack.cli import route_options as shared
 from foretrack.cli.app import Flights, Model, Out, app
 from foretrack.cli.reading import with_read_options
 from foretrack.errors import InputError
+from foretrack.files import check_apart
 
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
@@ -71,6 +72,22 @@ def load(
     from foretrack.output.tables import check_output, write_table
     from foretrack.routes.predictor import RoutePredictor
 
+    check_apart(
+        [out, sequences, hotspots, clusters, comparison, scheme],
+        *(
+            plans,
+            flights,
+            sectors,
+            model,
+            history,
+            fixes,
+            reservations,
+            areas,
+            capacities,
+            configurations,
+            staffing,
+        ),
+    )
     plain = (".parquet", ".csv", ".json")
     check_output(out, (*plain, ".html"))
     check_output(clusters)

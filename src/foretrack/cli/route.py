@@ -11,6 +11,7 @@ from foretrack.cli import route_options as shared
 from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, app, evaluate, train
 from foretrack.cli.reading import with_read_options
 from foretrack.errors import InputError
+from foretrack.files import check_apart, check_writable
 
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
@@ -45,6 +46,7 @@ def route(
     from foretrack.output.tables import check_output, write_table
     from foretrack.routes.predictor import RoutePredictor
 
+    check_apart([out, alternatives, planned], plans, flights, model, history, fixes, reservations, areas)
     for path in (out, alternatives, planned):
         check_output(path)
     predictor = RoutePredictor(
@@ -105,13 +107,13 @@ def train_route(
     """Learn how plans are changed in an airspace, and what is flown before there is a plan."""
     from foretrack.airspace.region import Region
     from foretrack.cli.terminal import show, show_check
-    from foretrack.files import check_writable
     from foretrack.routes import training
     from foretrack.routes.model import RouteModel
     from foretrack.routes.plans import read_recorded
     from foretrack.routes.predictor import read_reservations
     from foretrack.units import seconds
 
+    check_apart([out], data, plans, flights, region, fixes, reservations, areas)
     check_writable(out)
     earlier = RouteModel.load(start_from) if start_from else None
     architecture = architecture or (earlier.architecture if earlier else "foretrack")
@@ -166,6 +168,9 @@ def evaluate_route(
     from foretrack.routes.plans import read_recorded
     from foretrack.routes.predictor import RoutePredictor
 
+    check_apart(
+        [out, counts], data, plans, flights, model, history, beside, sectors, fixes, reservations, areas
+    )
     check_output(out, (".html", ".parquet", ".csv", ".json"))
     check_output(counts, (".parquet", ".csv", ".json"))
     if counts and not sectors:

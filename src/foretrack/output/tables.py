@@ -1,6 +1,6 @@
 """Tables as Parquet, CSV, JSON or GeoJSON files."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,13 @@ TABLE_FORMATS = (".parquet", ".csv", ".json", ".geojson")
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 
-def check_output(
-    path: Path | None, formats: Collection[str] = TABLE_FORMATS, others: Iterable[str | Path | None] = ()
-) -> None:
+def check_output(path: Path | None, formats: Collection[str] = TABLE_FORMATS) -> None:
     """Refuse an output file before the work is done for it."""
     if path is None:
         return
     if path.suffix.lower() not in formats:
         raise InputError(f"{path}: the extension picks the format, and must be one of {', '.join(formats)}")
-    check_writable(path, others)
+    check_writable(path)
 
 
 def write_table(table: pl.DataFrame, path: Path, lines: Sequence[str] = ()) -> None:
