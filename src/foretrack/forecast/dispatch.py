@@ -57,7 +57,7 @@ class Dispatch:
 
     def paths(self, part: slice) -> Paths:
         rows, chosen = self.rows[part], self.chosen[part]
-        used = np.unique(chosen)
+        used: list[int] = np.unique(chosen).tolist()
         if len(used) == 1:
             return self._paths[used[0]](rows)
         merged = Paths.straight(

@@ -114,7 +114,7 @@ def unpacked(content: bytes) -> bytes:
     if not content.startswith(GZIP_MARK):
         return content
     inflater = isal_zlib.decompressobj(31)
-    with suppress(igzip_lib.IsalError):
+    with suppress(igzip_lib.IsalError):  # type: ignore[arg-type]
         plain = inflater.decompress(content, size + 1)
         if inflater.eof:
             return plain
