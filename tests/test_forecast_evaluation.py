@@ -24,9 +24,10 @@ def test_errors_of_a_right_angle_worked_out_by_hand():
 def test_flights_with_jumps_or_gaps_are_left_out_and_counted():
     row = pl.int_range(pl.len())
     jumping = straight("jump").with_columns(latitude=pl.col("latitude") + (row == 40))
-    flights = pl.concat([straight("good"), jumping, straight("gap").filter(~row.is_between(40, 60))])
+    shifted = straight("shift").with_columns(latitude=pl.col("latitude") + 0.05 * (row >= 40))
+    flights = pl.concat([straight("good"), jumping, shifted, straight("gap").filter(~row.is_between(40, 60))])
     evaluation = Forecaster("dead-reckoning").evaluate(flights)
-    assert (evaluation.flights, evaluation.left_out) == (3, 2)
+    assert (evaluation.flights, evaluation.left_out) == (4, 3)
     assert overall(evaluation, "dead-reckoning")["forecasts"].to_list() == [8, 6, 4]
 
 

@@ -40,9 +40,9 @@ def sound_flights(fixes: Fixes, with_jumps: pl.Series, protocol: Protocol) -> Ar
     ids = fixes.tracks["flight_id"][fixes.first]
     # A source's flight that was split into legs had a long gap.
     split = ids.str.replace(rf"{LEG_MARK}\d+$", "").is_duplicated()
-    sound: Array = ~(
-        np.logical_or.reduceat(gap, fixes.first) | (ids.is_in(with_jumps.implode()) | split).to_numpy()
-    )
+    # Cleaning drops stray fixes, but keeps a track that jumps and carries on from there.
+    jumped = ids.is_in(with_jumps.implode()).to_numpy() | (fixes.history_start[fixes.last] > fixes.first)
+    sound: Array = ~(np.logical_or.reduceat(gap, fixes.first) | jumped | split.to_numpy())
     return sound
 
 
