@@ -58,7 +58,8 @@ class Forecaster:
     """``model`` is a path, a bundled name, ``"dead-reckoning"`` or ``"constant-turn"``."""
 
     def __init__(self, model: str | Path | Method = GENERAL) -> None:
-        if model == GENERAL:
+        self._is_general = model == GENERAL
+        if self._is_general:
             model = _general()
         elif isinstance(model, str | Path):
             model = PHYSICS[model] if model in PHYSICS else Learned(ModelFile.load(model, KIND))
@@ -148,7 +149,9 @@ class Forecaster:
 
     def dispatch(self, fixes: Fixes, rows: Array, forks: bool = False) -> Dispatch:
         """This model where it applies, then ``general``, then dead reckoning."""
-        return Dispatch([lambda: self.method, _general, DeadReckoning], fixes, rows, forks)
+        # Loaded only if needed. What general has passed over as the first choice, it would pass over again.
+        second = [] if self._is_general else [_general]
+        return Dispatch([lambda: self.method, *second, DeadReckoning], fixes, rows, forks)
 
     def _report_fallbacks(self, dispatch: Dispatch, fixes: Fixes) -> None:
         reasons = {
