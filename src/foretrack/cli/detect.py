@@ -85,8 +85,8 @@ def _off_plan(
     reading: "ReadOptions",
 ) -> "pl.DataFrame":
     from foretrack.routes.conformance import off_plan_alerts
-    from foretrack.routes.history import source_ids
     from foretrack.routes.predictor import RoutePredictor
+    from foretrack.tracks.legs import source_ids
 
     predictor = RoutePredictor(model or "general", fixes=fixes, options=reading)
     read = predictor.read(plans, flights)

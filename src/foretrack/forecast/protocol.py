@@ -12,7 +12,7 @@ from foretrack.forecast.issuing import issue
 from foretrack.tracks.airports import airports
 from foretrack.tracks.endings import endings
 from foretrack.tracks.fixes import Fixes
-from foretrack.tracks.legs import LEG_MARK
+from foretrack.tracks.legs import source_ids
 from foretrack.tracks.schema import on_ground
 from foretrack.units import KM_PER_NM
 
@@ -39,7 +39,7 @@ def sound_flights(fixes: Fixes, with_jumps: pl.Series, protocol: Protocol) -> Ar
     gap = (fixes.step_ms > protocol.longest_gap_s * 1000) & ~on_ground(fixes.tracks)
     ids = fixes.tracks["flight_id"][fixes.first]
     # A source's flight that was split into legs had a long gap.
-    split = ids.str.replace(rf"{LEG_MARK}\d+$", "").is_duplicated()
+    split = source_ids(ids).is_duplicated()
     # Cleaning drops stray fixes, but keeps a track that jumps and carries on from there.
     jumped = ids.is_in(with_jumps.implode()).to_numpy() | (fixes.history_start[fixes.last] > fixes.first)
     sound: Array = ~(np.logical_or.reduceat(gap, fixes.first) | jumped | split.to_numpy())

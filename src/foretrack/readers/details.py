@@ -10,6 +10,7 @@ from foretrack.readers.headers import find_columns, some_of
 from foretrack.readers.options import DEFAULTS
 from foretrack.readers.sources import Source, is_path, listed
 from foretrack.readers.tables import read_table
+from foretrack.tracks.legs import source_ids
 from foretrack.tracks.schema import COLUMNS, DETAILS, column
 
 log = logging.getLogger(__name__)
@@ -36,9 +37,7 @@ def with_details(tracks: pl.DataFrame, details: pl.DataFrame) -> pl.DataFrame:
         return tracks
     ids = column(tracks, "flight_id")
     runs = ids.rle().struct.unnest()["value"]
-    key = runs.zip_with(
-        runs.is_in(details["flight_id"].implode()).fill_null(True), runs.str.replace(r"#\d+$", "")
-    )
+    key = runs.zip_with(runs.is_in(details["flight_id"].implode()).fill_null(True), source_ids(runs))
     matched = key.to_frame("flight_id").join(details, on="flight_id", how="left", maintain_order="left")
     if not key.is_in(details["flight_id"].implode()).any():
         log.warning("no flight_id of the tracks is in the table of flights, so no details were added")

@@ -5,7 +5,7 @@ import polars as pl
 
 from foretrack.airspace.paths import Paths, distance_nm
 from foretrack.arrays import latest, previous
-from foretrack.routes.history import source_ids
+from foretrack.tracks.legs import source_ids
 from foretrack.tracks.schema import column
 
 OFF_NM = 10.0

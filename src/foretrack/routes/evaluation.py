@@ -13,11 +13,12 @@ from foretrack.airspace.volumes import Airspace
 from foretrack.arrays import Array
 from foretrack.errors import InputError
 from foretrack.routes.flights import FLIGHT_COLUMNS, Flights, with_all
-from foretrack.routes.history import city_pairs, source_ids
+from foretrack.routes.history import city_pairs
 from foretrack.routes.model import RouteModel
 from foretrack.routes.plans import Recorded
 from foretrack.routes.prediction import Setting
 from foretrack.routes.scoring import FEWEST_FIXES, Judge, summary
+from foretrack.tracks.legs import source_ids
 
 log = logging.getLogger(__name__)
 

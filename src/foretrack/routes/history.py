@@ -10,7 +10,7 @@ from foretrack.airspace.paths import EARTH_RADIUS_NM, Paths, distance_nm
 from foretrack.arrays import Array, run_starts
 from foretrack.routes.flights import Identity, codes
 from foretrack.tracks.airports import airports
-from foretrack.tracks.legs import LEG_MARK
+from foretrack.tracks.legs import source_ids
 from foretrack.tracks.schema import DETAILS, column
 
 KEEP_EVERY_S = 20
@@ -31,11 +31,6 @@ def unseen_s(nm: Array) -> Array:
     """A rule for the time between an airport and a point this far away: 450 kt, and slower near the ground."""
     seconds: Array = 8 * nm + 360 * (1 - np.exp(-nm / 30))
     return seconds
-
-
-def source_ids(ids: pl.Series) -> pl.Series:
-    """Ids without the mark that later legs get."""
-    return ids.str.replace(rf"{LEG_MARK}\d+$", "")
 
 
 def _with_likely_airports(given: pl.Series, fixes: Paths, rows: Array) -> pl.Series:

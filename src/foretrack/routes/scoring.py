@@ -6,7 +6,7 @@ import polars as pl
 from foretrack.airspace.paths import Paths
 from foretrack.airspace.volumes import Airspace
 from foretrack.arrays import Array
-from foretrack.routes.history import source_ids
+from foretrack.tracks.legs import source_ids
 
 FEWEST_FIXES = 10
 WITHIN_NM = (6, 15, 30)

@@ -52,6 +52,11 @@ def split_legs(tracks: pl.DataFrame) -> pl.DataFrame:
     return tracks.select(names[np.cumsum(starts) - 1], pl.exclude("flight_id"))
 
 
+def source_ids(ids: pl.Series) -> pl.Series:
+    """Ids without the mark that later legs get."""
+    return ids.str.replace(rf"{LEG_MARK}\d+$", "")
+
+
 def _order(aircraft: pl.Series, ms: Array) -> tuple[Array, Array]:
     """The stable order by aircraft and time, and where in it each aircraft begins."""
     # Files are mostly grouped already, so ranking runs spares nearly all the string comparisons.
