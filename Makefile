@@ -19,7 +19,7 @@ demo: .venv/.base
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,cluster,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[experiments,cluster,dev]"
 	touch $@
 
 # Rebuilds every bundled model from the San Francisco flights: make models DATA=FOLDER

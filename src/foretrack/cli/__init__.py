@@ -3,7 +3,8 @@
 import logging
 import sys
 
-from foretrack.cli import demo, detect, fetch, forecast, ingest, load, route  # noqa: F401 (each registers its commands)
+# Each registers its commands.
+from foretrack.cli import demo, detect, fetch, forecast, ingest, load, route, serve, sweep  # noqa: F401
 from foretrack.cli.app import app
 from foretrack.errors import ForetrackError
 from foretrack.output.text import printable
@@ -14,6 +15,9 @@ EXTRAS = {
     "onnx": "train",
     "onnxscript": "train",
     "sklearn": "train",
+    "mlflow": "experiments",
+    "optuna": "experiments",
+    "yaml": "experiments",
     "dask": "cluster",
     "distributed": "cluster",
 }

@@ -1,0 +1,1 @@
+"""Searches over models, and the figures of the papers."""

@@ -1,0 +1,1 @@
+"""Sources of fixes as they come: receivers, web services and replayed files."""

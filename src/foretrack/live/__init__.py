@@ -1,0 +1,1 @@
+"""The airspace now: a feed's fixes, forecast and scored as they arrive."""
