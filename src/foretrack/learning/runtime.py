@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import onnxruntime
 
@@ -12,6 +12,14 @@ from foretrack.learning.modelfile import GRAPH, ModelFile, damaged
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+
+class Runner(Protocol):
+    """A network, ready to run on named arrays."""
+
+    outputs: list[str]
+
+    def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]: ...
 
 
 class Graph:
