@@ -25,6 +25,7 @@ from foretrack.units import METRES_PER_FOOT
 FALSE_ALARMS = 0.01
 FEWEST_WINDOWS = 10
 ALL = "all"
+GO_AROUNDS = "go-arounds"
 ALONE = " (score alone)"
 OWN, VALIDATION = "same data", "validation"
 _DATA_FAULTS = ("frozen", "bad_position")
@@ -35,7 +36,10 @@ Scores = dict[str, tuple[Array, Array]]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """``curves`` has one for each bench, all variants together, and each detector."""
+    """``curves`` has one for each bench, all variants together, and each detector.
+
+    ``go_around_curves`` has one for each detector, by flight.
+    """
 
     summary: str
     benches: pl.DataFrame
@@ -43,20 +47,23 @@ class Evaluation:
     go_arounds: pl.DataFrame
     alert_rates: pl.DataFrame
     curves: dict[str, dict[str, Curve]]
+    go_around_curves: dict[str, Curve]
 
     def to_dict(self) -> dict[str, Any]:
         """An infinite latency is null in JSON."""
         tables = ("benches", "confusion", "go_arounds", "alert_rates")
-        curves = {
-            bench: {name: _thinned(curve) for name, curve in detectors.items()}
-            for bench, detectors in self.curves.items()
-        }
+        curves = [
+            {"bench": bench, "detector": name, **_thinned(curve)}
+            for bench, detectors in (self.curves | {GO_AROUNDS: self.go_around_curves}).items()
+            for name, curve in detectors.items()
+        ]
         return {"summary": self.summary, **{t: getattr(self, t).to_dicts() for t in tables}, "curves": curves}
 
 
 def _thinned(curve: Curve) -> dict[str, list[float]]:
-    """About a hundred points, evenly spaced along the ROC curve."""
-    kept = np.unique(np.searchsorted(curve.found + curve.false_alarms, np.linspace(0, 2, 100)))
+    """About 60 points, evenly spaced along the ROC and precision-recall curves together."""
+    along = np.cumsum(sum(np.abs(np.diff(values, prepend=values[0])) for values in vars(curve).values()))
+    kept = np.unique(np.searchsorted(along, np.linspace(0, along[-1], 60)))
     return {name: values[kept].round(4).tolist() for name, values in vars(curve).items()}
 
 
@@ -110,12 +117,12 @@ def evaluate(
                     )
 
     around = went_around(evidence, site)
-    go_arounds, rates = _on_real_flights(named, evidence, site, every, around)
+    go_arounds, rates, real = _on_real_flights(named, evidence, site, every, around)
     summary = (
         f"{len(evidence.first):,} flights, {around.sum():,} of them go-arounds by rule-made labels. "
         f"Each simulated variant is injected into {len(chosen):,} of {len(normal):,} normal windows."
     )
-    return Evaluation(summary, pl.DataFrame(rows), pl.DataFrame(confusion), go_arounds, rates, curves)
+    return Evaluation(summary, pl.DataFrame(rows), pl.DataFrame(confusion), go_arounds, rates, curves, real)
 
 
 def _named(monitors: Sequence[Monitor]) -> dict[str, Monitor]:
@@ -188,7 +195,7 @@ def _variant_rows(injected: Scores, normal: Array, threshold: float) -> list[dic
 
 def _on_real_flights(
     monitors: dict[str, Monitor], evidence: Evidence, site: Site, windows: Windows, around: Array
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, Curve]]:
     """Go-arounds by the score alone, among the flights that have a window, and our detectors' alert rates.
 
     As in SADAR, every window of a flight that goes around counts as abnormal.
@@ -198,7 +205,7 @@ def _on_real_flights(
     by_window = (
         _score_windows(monitors, windows.values(), windows.ms[windows.first], site) if labelled else {}
     )
-    rows, rates = [], []
+    rows, rates, curves = [], [], {}
     for name, monitor in monitors.items():
         peaks = None
         if not isinstance(monitor.detector, WindowDetector):
@@ -222,4 +229,5 @@ def _on_real_flights(
                 rows.append(
                     {"detector": name, "by": unit, **counts, "roc_auc": curve.roc_auc, "pr_auc": curve.pr_auc}
                 )
-    return pl.DataFrame(rows), pl.DataFrame(rates)
+            curves[name] = curve
+    return pl.DataFrame(rows), pl.DataFrame(rates), curves

@@ -31,10 +31,14 @@ _BASELINE_STEPS = 2
 
 @dataclass(frozen=True)
 class Normal:
-    """``flown`` is shaped (windows, STEPS + RUN_OUT, features). ``ground_m`` is the field's elevation."""
+    """``flown`` is shaped (windows, STEPS + RUN_OUT, features). ``ground_m`` is the field's elevation.
+
+    ``side`` is 1 for a change to the right, up or faster, and -1 for the opposite. Without it, chance decides.
+    """
 
     flown: Array
     ground_m: float
+    side: int | None = None
 
     def copy(self) -> Array:
         return self.flown[:, :STEPS].copy()
@@ -44,12 +48,17 @@ Injection = Callable[[Normal, np.random.Generator], Array]
 
 
 def _sides(normal: Normal, rng: np.random.Generator) -> Array:
-    return rng.choice([-1, 1], (len(normal.flown), 1))
+    return rng.choice([normal.side] if normal.side else [-1, 1], (len(normal.flown), 1))
+
+
+def _last_heading(values: Array) -> Array:
+    heading: Array = np.arctan2(values[:, ONSET - 1, SINE], values[:, ONSET - 1, COSINE])[:, None]
+    return heading
 
 
 def _steer(values: Array, turned_rad: Array, step_m: Array) -> Array:
     """Fly on from the last normal step, turning so far from its heading. Returns the headings."""
-    start = np.arctan2(values[:, ONSET - 1, SINE], values[:, ONSET - 1, COSINE])[:, None]
+    start = _last_heading(values)
     heading = start + turned_rad
     midway = (heading + np.hstack([start, heading[:, :-1]])) / 2
     for axis, part in ((EAST, np.sin), (NORTH, np.cos)):
@@ -60,6 +69,8 @@ def _steer(values: Array, turned_rad: Array, step_m: Array) -> Array:
 
 def route(km: float, normal: Normal, rng: np.random.Generator) -> Array:
     values, direction = normal.copy(), rng.uniform(0, 2 * np.pi, (len(normal.flown), 1))
+    if normal.side:
+        direction = _last_heading(values) + normal.side * np.pi / 2
     offset = 1000 * km * _ELAPSED_S / _ELAPSED_S[-1]
     values[:, ONSET:, EAST] += offset * np.sin(direction)
     values[:, ONSET:, NORTH] += offset * np.cos(direction)
@@ -152,6 +163,99 @@ def agreeing(values: Array) -> Array:
 
 
 @dataclass(frozen=True)
+class Anomaly:
+    """One kind of change, which ``at`` gives for any strength within ``span`` (least, most, step).
+
+    ``benched`` are the strengths on its bench, and ``sides`` words ``Normal.side`` of -1 and 1.
+    """
+
+    bench: str
+    description: str
+    at: Callable[[float], Injection]
+    unit: str = ""
+    benched: tuple[float, ...] = (0,)
+    span: tuple[float, float, float] | None = None
+    sides: tuple[str, str] | None = None
+
+
+_ACROSS, _UPRIGHT = ("left", "right"), ("down", "up")
+ANOMALIES = {
+    "route": Anomaly(
+        "sadar",
+        "The positions slide off the route over 5 minutes, and the reported velocity stays as flown.",
+        lambda km: partial(route, km),
+        unit="km",
+        benched=(20, 40, 80),
+        span=(1, 80, 1),
+        sides=_ACROSS,
+    ),
+    "altitude": Anomaly(
+        "sadar",
+        "The altitude drifts from the one flown over 5 minutes.",
+        lambda metres: partial(altitude, metres),
+        unit="m",
+        benched=(300, 800, 1500),
+        span=(100, 3000, 100),
+        sides=_UPRIGHT,
+    ),
+    "speed": Anomaly(
+        "sadar",
+        "The reported speed is multiplied, and the positions stay as flown.",
+        lambda factor: partial(speed, factor),
+        unit="x",
+        benched=(0.4, 1.6, 2.2),
+        span=(0.2, 3, 0.1),
+    ),
+    "holding": Anomaly(
+        "sadar",
+        "The aircraft circles at a steady speed, and takes so long for a lap.",
+        lambda period: partial(holding, period),
+        unit="s",
+        benched=(120, 240),
+        span=(60, 480, 10),
+        sides=_ACROSS,
+    ),
+    "freeze": Anomaly("sadar", "The transponder keeps repeating its last report.", lambda _: freeze),
+    "turn": Anomaly(
+        "flyable",
+        "The aircraft turns at 3°/s, and then flies straight on.",
+        lambda degrees: partial(turn, degrees, 3),
+        unit="deg",
+        benched=(30, 60),
+        span=(5, 180, 5),
+        sides=_ACROSS,
+    ),
+    "level": Anomaly(
+        "flyable",
+        "The aircraft leaves its profile at 2,000 ft/min. If there is no room below, it climbs.",
+        lambda feet: partial(level_change, feet),
+        unit="ft",
+        benched=(1500, 3000),
+        span=(500, 10000, 500),
+        sides=_UPRIGHT,
+    ),
+    "pace": Anomaly(
+        "flyable",
+        "The aircraft flies the same path at another speed. If its track ends too soon, it goes slower.",
+        lambda percent: partial(pace_change, percent / 100),
+        unit="%",
+        benched=(20, 35),
+        span=(5, 40, 5),
+        sides=("slower", "faster"),
+    ),
+    "orbit": Anomaly(
+        "flyable",
+        "The aircraft keeps turning, at the speed and altitude that it flew.",
+        lambda rate: partial(turn, np.inf, rate),
+        unit="deg/s",
+        benched=(1.5, 3),
+        span=(0.5, 4, 0.5),
+        sides=_ACROSS,
+    ),
+}
+
+
+@dataclass(frozen=True)
 class Bench:
     """Normal and injected windows alike pass through ``convert``, so that no artefact tells them apart."""
 
@@ -159,19 +263,14 @@ class Bench:
     convert: Callable[[Array], Array] = lambda values: values
 
 
-BENCHES = {
-    "sadar": Bench(
-        {f"route {km} km": partial(route, km) for km in (20, 40, 80)}
-        | {f"altitude {metres} m": partial(altitude, metres) for metres in (300, 800, 1500)}
-        | {f"speed x{factor}": partial(speed, factor) for factor in (0.4, 1.6, 2.2)}
-        | {f"holding {period} s": partial(holding, period) for period in (120, 240)}
-        | {"freeze": freeze}
-    ),
-    "flyable": Bench(
-        {f"turn {degrees} deg": partial(turn, degrees, 3) for degrees in (30, 60)}
-        | {f"level {feet} ft": partial(level_change, feet) for feet in (1500, 3000)}
-        | {f"pace {percent}%": partial(pace_change, percent / 100) for percent in (20, 35)}
-        | {f"orbit {rate} deg/s": partial(turn, np.inf, rate) for rate in (1.5, 3)},
-        agreeing,
-    ),
-}
+def _variants(bench: str) -> dict[str, Injection]:
+    spelled = {"": "{0}", "x": "{0} x{1}", "%": "{0} {1}%"}
+    return {
+        spelled.get(anomaly.unit, "{0} {1} {2}").format(name, strength, anomaly.unit): anomaly.at(strength)
+        for name, anomaly in ANOMALIES.items()
+        if anomaly.bench == bench
+        for strength in anomaly.benched
+    }
+
+
+BENCHES = {"sadar": Bench(_variants("sadar")), "flyable": Bench(_variants("flyable"), agreeing)}

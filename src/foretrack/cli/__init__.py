@@ -4,7 +4,7 @@ import logging
 import sys
 
 # Each registers its commands.
-from foretrack.cli import demo, detect, fetch, forecast, ingest, load, route, serve, sweep  # noqa: F401
+from foretrack.cli import demo, detect, evaluate, fetch, forecast, ingest, load, route, serve, sweep  # noqa: F401
 from foretrack.cli.app import app
 from foretrack.errors import ForetrackError
 from foretrack.output.text import printable

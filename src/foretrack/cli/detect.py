@@ -1,11 +1,11 @@
-"""``detect``, ``train anomaly`` and ``evaluate anomaly``."""
+"""``detect`` and ``train anomaly``."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, evaluate, train
+from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, train
 from foretrack.cli.reading import with_read_options
 from foretrack.cli.route_options import Fixes, Plans
 from foretrack.files import check_apart, check_writable
@@ -144,51 +144,3 @@ def train_anomaly(
     held = read_tracks(validation, flights, reading).tracks if validation else None
     train(read_tracks(tracks, flights, reading).tracks, held, recipe, show_check).save(out)
     typer.echo(f"Wrote {out}.", err=True)
-
-
-@evaluate.command("anomaly")
-@with_read_options
-def evaluate_anomaly(
-    tracks: Tracks,
-    models: Annotated[
-        list[str] | None,
-        typer.Option("--model", help="A model file or bundled name. Repeat it to compare models."),
-    ] = None,
-    validation: Annotated[
-        list[str] | None, typer.Option(help="Also take the threshold from these tracks. May be repeated.")
-    ] = None,
-    flights: Flights = None,
-    windows: Annotated[int, typer.Option(min=10, max=50_000, help="Normal windows to inject into.")] = 2000,
-    seed: Seed = 0,
-    out: Out = None,
-    *,
-    reading: "ReadOptions",
-) -> None:
-    """Run SADAR's bench and the flyable bench, and score real go-arounds."""
-    from foretrack.anomaly.evaluation import evaluate
-    from foretrack.anomaly.monitor import GENERAL, Monitor
-    from foretrack.cli.terminal import progress, show
-    from foretrack.output.tables import check_output, rounded, write_json, write_table
-    from foretrack.readers import read_tracks
-
-    check_apart([out], tracks, flights, validation, models)
-    check_output(out, (".html", ".json", ".csv", ".parquet"))
-    monitors = [Monitor(model) for model in models or [GENERAL]]
-    read = read_tracks(tracks, flights, reading)
-    held = read_tracks(validation, flights, reading) if validation else None
-    with progress("Evaluating") as advance:
-        evaluation = evaluate(monitors, read, held, windows, seed, advance)
-    typer.echo(evaluation.summary, err=True)
-    if out is None:
-        for table in (evaluation.benches, evaluation.go_arounds, evaluation.alert_rates):
-            if table.height:
-                show(rounded(table), most=None)
-                typer.echo()
-    elif out.suffix.lower() == ".html":
-        from foretrack.anomaly.reports import write_evaluation_report
-
-        write_evaluation_report(evaluation, out)
-    elif out.suffix.lower() == ".json":
-        write_json(evaluation.to_dict(), out)
-    else:
-        write_table(evaluation.benches, out)

@@ -1,11 +1,11 @@
-"""``forecast``, ``train forecast`` and ``evaluate forecast``."""
+"""``forecast`` and ``train forecast``."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, evaluate, train
+from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, train
 from foretrack.cli.reading import with_read_options
 from foretrack.errors import InputError
 from foretrack.files import check_apart, check_writable
@@ -115,48 +115,3 @@ def _setting(text: str) -> tuple[str, float]:
         return name.strip(), float(value)
     except ValueError:
         raise InputError(f"--set {text}: write it as NAME=NUMBER, such as width=128") from None
-
-
-@evaluate.command("forecast")
-@with_read_options
-def evaluate_forecast(
-    tracks: Tracks,
-    models: Annotated[
-        list[str] | None,
-        typer.Option("--model", help="A model file or bundled name. Repeat it to compare models."),
-    ] = None,
-    flights: Flights = None,
-    protocol: Annotated[
-        str | None, typer.Option(help="terminal or enroute. By default it follows the sampling rate.")
-    ] = None,
-    out: Out = None,
-    *,
-    reading: "ReadOptions",
-) -> None:
-    """Forecast at each whole minute, and compare with what was flown."""
-    from foretrack.cli.terminal import progress, show
-    from foretrack.forecast.evaluation import evaluate
-    from foretrack.forecast.forecaster import GENERAL, Forecaster
-    from foretrack.output.tables import check_output, rounded, write_json, write_table
-    from foretrack.readers import read_tracks
-
-    check_apart([out], tracks, flights, models)
-    check_output(out, (".html", ".json", ".csv", ".parquet"))
-    forecasters = [Forecaster(model) for model in models or [GENERAL]]
-    table = read_tracks(tracks, flights, reading).tracks
-    with progress("Evaluating") as advance:
-        evaluation = evaluate(forecasters, table, protocol, advance)
-    typer.echo(evaluation.summary(), err=True)
-    if out is None:
-        show(rounded(evaluation.errors.filter(phase="all").drop("phase")), most=None)
-        if evaluation.landings.height:
-            typer.echo()
-            show(rounded(evaluation.landings))
-    elif out.suffix.lower() == ".html":
-        from foretrack.forecast.reports import write_evaluation_report
-
-        write_evaluation_report(evaluation, out)
-    elif out.suffix.lower() == ".json":
-        write_json(evaluation.to_dict(), out)
-    else:
-        write_table(evaluation.errors, out)

@@ -1,4 +1,4 @@
-"""``route``, ``train route`` and ``evaluate route``."""
+"""``route`` and ``train route``."""
 
 import logging
 from dataclasses import replace
@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foretrack.cli import route_options as shared
-from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, app, evaluate, train
+from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, app, train
 from foretrack.cli.reading import with_read_options
-from foretrack.errors import InputError
 from foretrack.files import check_apart, check_writable
 
 if TYPE_CHECKING:
@@ -131,70 +130,3 @@ def train_route(
         show(table, None)
     print(*verdicts, sep="\n")
     log.info("wrote %s", out)
-
-
-@evaluate.command("route")
-@with_read_options
-def evaluate_route(
-    data: shared.Data,
-    plans: shared.Plans = None,
-    flights: Flights = None,
-    model: Model = "general",
-    history: Annotated[
-        list[str] | None, typer.Option(help="Older tracks, as further history. Not scored.")
-    ] = None,
-    beside: Annotated[
-        list[str] | None, typer.Option(help="Another model for the same table. May be repeated.")
-    ] = None,
-    sectors: Annotated[
-        Path | None, typer.Option(help="Score each centre of this airspace, and its counts.")
-    ] = None,
-    fixes: shared.Fixes = None,
-    reservations: shared.Reservations = None,
-    areas: shared.Areas = None,
-    out: Out = None,
-    counts: Annotated[Path | None, typer.Option(help="Write the count errors here.")] = None,
-    *,
-    reading: "ReadOptions",
-) -> None:
-    """Measure routes and sector counts against what was flown, beside the plan and other baselines."""
-    from foretrack.airspace.region import Region
-    from foretrack.airspace.volumes import Airspace
-    from foretrack.cli.terminal import show
-    from foretrack.flow.evaluation import count_errors
-    from foretrack.output.tables import check_output, write_table
-    from foretrack.routes.evaluation import Bench, route_table
-    from foretrack.routes.model import RouteModel
-    from foretrack.routes.plans import read_recorded
-    from foretrack.routes.predictor import RoutePredictor
-
-    check_apart(
-        [out, counts], data, plans, flights, model, history, beside, sectors, fixes, reservations, areas
-    )
-    check_output(out, (".html", ".parquet", ".csv", ".json"))
-    check_output(counts, (".parquet", ".csv", ".json"))
-    if counts and not sectors:
-        raise InputError("--counts needs --sectors")
-    base = RoutePredictor(model, reservations=reservations, areas=areas, options=reading).setting
-    others = [RouteModel.load(each) for each in beside or []]
-    airspace = Airspace(sectors) if sectors else None
-    bench = Bench(read_recorded(data, plans, flights, fixes, reading, history))
-    bench.warn_if_trained_on(base.model)
-    region = base.model.region or Region.around(bench.history.paths.position, 0.02)
-    outlines = airspace.centres() if airspace else {"region": region.outline}
-    methods = list(bench.methods(base, others))
-    errors = bench.errors(methods, outlines)
-    counted = count_errors(bench, base, airspace) if airspace else errors.clear()
-    if counts:
-        write_table(counted, counts)
-    if out is None:
-        show(route_table(errors), None)
-        if counted.height:
-            print()
-            show(counted, None)
-    elif out.suffix.lower() == ".html":
-        from foretrack.flow.reports import write_evaluation
-
-        write_evaluation(out, base.model.file.name, bench, methods, outlines, errors, counted)
-    else:
-        write_table(route_table(errors), out)

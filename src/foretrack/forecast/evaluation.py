@@ -51,6 +51,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "summary": self.summary(),
             "protocol": asdict(self.protocol),
             "flights": self.flights,
             "left_out": self.left_out,

@@ -27,6 +27,7 @@ class ModelFile:
     name: str
     manifest: dict[str, Any]
     members: Mapping[str, bytes]
+    path: Path | None = None
 
     def save(self, path: Path) -> None:
         manifest = {"format_version": FORMAT_VERSION, "kind": self.kind, **self.manifest}
@@ -60,7 +61,7 @@ class ModelFile:
             )
         if found != kind:
             raise ModelError(f"{path}: is a model for '{found}', and this needs one for '{kind}'")
-        return cls(kind, str(model) if bundled else path.name, manifest, members)
+        return cls(kind, str(model) if bundled else path.name, manifest, members, path)
 
 
 # What reading a manifest of the wrong shape raises.
