@@ -85,6 +85,11 @@ class Blend:
         shares: Array = (table / table.sum(axis=1, keepdims=True)).astype(np.float32)
         return shares
 
+    @property
+    def trail(self) -> int:
+        """How many earlier samples a level depends on."""
+        return HOLDS_FOR + max(aspect.samples for aspect in self.aspects.values()) - 2
+
     def scaled(self, values: Array) -> Array:
         middle, high = (
             np.array([part[name] for name in SIGNALS], np.float32) for part in (self.middle, self.high)

@@ -1,5 +1,6 @@
 """How each flight is moving, sampled once in 10 s, from its positions and altitudes alone."""
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +47,7 @@ class Course:
         self._table = table.with_columns(flight_id=pl.Series(np.cumsum(starts, dtype=np.int32)))
         self._sampled = np.flatnonzero(starts | run_starts(fixes.ms[rows] // SAMPLE_MS))
         self.source = evidence.kept[rows[self._sampled]]
+        self.past = evidence.past and evidence.past[self.source]
         self.samples = samples = Stretches(self._table[self._sampled])
         self.every = np.arange(len(samples))
         motion = samples.motion(self.every, BASELINE_S)
@@ -70,6 +72,20 @@ class Course:
         wanted[self.samples.flight[rows]] = True
         kept = wanted[self._table["flight_id"].to_numpy() - 1]
         return Stretches(self._table.filter(kept)), kept[self._sampled], np.cumsum(kept)[self._sampled] - 1
+
+    def still_needed(self, rows: Array, trail: int) -> Array:
+        """Of these samples, the fresh ones and so many before each."""
+        if not self.past:
+            return rows
+        later = np.minimum(rows + trail, self.samples.last[self.samples.flight[rows]])
+        needed: Array = rows[self.past.fresh[later]]
+        return needed
+
+    def recall(self, topic: Hashable, rows: Array, work: Callable[[Array], Array]) -> Array:
+        """``work(rows)``, which has a row for each sample. A live run does it once for each."""
+        if not self.past:
+            return work(rows)
+        return self.past.memory.recall(topic, self.past.serial[rows], lambda missing: work(rows[missing]))
 
     def before(self, rows: Array, seconds: Array | int) -> Array:
         """The latest sample that much earlier, or else the first since which the flight has been flying."""

@@ -1,5 +1,6 @@
 """Marked fixes, gathered into episodes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ class Episodes:
     marked: Array
     first: Array
     last: Array
-    reasons: list[str]
+    reasons: Sequence[str | None]
 
 
 def runs(evidence: Evidence, marked: Array) -> tuple[Array, Array]:

@@ -34,6 +34,11 @@ class Events:
             named |= soon_after(self._evidence, rows, self.by_kind[kind].marked, seconds)
         return named
 
+    @property
+    def marked(self) -> Array:
+        """The rows that bear on later alerts."""
+        return np.concatenate([self._climbing_away, *(episodes.marked for episodes in self.by_kind.values())])
+
     def flights(self) -> Array:
         """Mark the flights that have any."""
         marked = np.zeros(len(self._evidence.first), bool)

@@ -5,7 +5,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from foretrack.anomaly.past import Past
 from foretrack.arrays import Array, previous
+from foretrack.tracks.cleaning import without_faults
 from foretrack.tracks.faults import find_faults, flight_starts
 from foretrack.tracks.fixes import Fixes
 from foretrack.tracks.legs import split_legs
@@ -17,17 +19,22 @@ PLUNGE_STEPS = 3
 
 
 class Evidence:
-    """``tracks`` holds every fix, sorted into legs. Row ``i`` of ``fixes`` is row ``kept[i]`` of it."""
+    """``tracks`` holds every fix, sorted into legs. Row ``i`` of ``fixes`` is row ``kept[i]`` of it.
 
-    def __init__(self, tracks: pl.DataFrame, repeats_positions: bool = False) -> None:
-        self.tracks = split_legs(tracks)
+    With a ``past``, the tracks are in legs already, and only their fresh rows are still to be judged.
+    """
+
+    def __init__(
+        self, tracks: pl.DataFrame, repeats_positions: bool = False, past: Past | None = None
+    ) -> None:
+        self.tracks, self.past = tracks if past else split_legs(tracks), past
         self.repeats_positions = repeats_positions
         self.faults = faults = find_faults(self.tracks)
         self.starts = flight_starts(self.tracks)
         self.first = np.flatnonzero(self.starts)
         self.flight = np.cumsum(self.starts, dtype=np.int32) - 1
         self.ms = epoch_ms(self.tracks)
-        self.sound = ~(faults.repeated_time | faults.stale_position | faults.position_jump)
+        self.sound = faults.sound
         self.kept = np.flatnonzero(self.sound)
 
     @cached_property
@@ -48,8 +55,7 @@ class Evidence:
     @cached_property
     def fixes(self) -> Fixes:
         """As ``clean`` leaves them, but with the altitudes of a dive."""
-        spikes = pl.Series(self.faults.altitude_spike & ~self.plunging)
-        return Fixes(self.tracks.with_columns(self.tracks["altitude"].set(spikes, None)).filter(self.sound))
+        return Fixes(without_faults(self.tracks, self.sound, self.faults.altitude_spike & ~self.plunging))
 
     @cached_property
     def aloft(self) -> Array:

@@ -28,6 +28,7 @@ class LearnedDetector(Detector):
         self._blend, self._signals = Blend(middle, high, aspects), Signals(file, self.site)
 
     def judge(self, evidence: Evidence, course: Course, samples: Array) -> Judged:
+        samples = course.still_needed(samples, self._blend.trail)
         readings = self._signals(course, samples)
         scaled = self._blend.scaled(readings.values)
         levels = self._blend.levels(scaled, course, samples)

@@ -54,6 +54,7 @@ def _general() -> Detector:
 class Detection:
     """``score`` has a value for each row of ``evidence.tracks``, NaN where there is none.
 
+    ``scored`` marks the rows whose score is their own, and ``eventful`` those that bear on later alerts.
     ``handed_on`` marks the flights that ``general`` scored in part or whole, in place of the chosen model.
     """
 
@@ -61,6 +62,8 @@ class Detection:
     score: Array
     episodes: dict[str, Episodes]
     handed_on: Array
+    scored: Array
+    eventful: Array
 
     @property
     def alerts(self) -> pl.DataFrame:
@@ -111,7 +114,9 @@ class Monitor:
     def run(self, tracks: pl.DataFrame, repeats_positions: bool = False) -> Detection:
         """Score a table as ``read`` returns it, and find its episodes. It prints nothing."""
         evidence = Evidence(tracks, repeats_positions)
-        course = Course(evidence)
+        return self.judge(evidence, Course(evidence))
+
+    def judge(self, evidence: Evidence, course: Course) -> Detection:
         covered = self.detector.covers(course)
         shares = [(self.detector, covered)]
         others = course.flying & ~covered
@@ -121,6 +126,9 @@ class Monitor:
         score, scored = np.full(len(evidence.ms), np.nan), np.zeros(len(evidence.ms), bool)
         for (detector, _), verdict in zip(shares, judged, strict=True):
             score[verdict.rows], scored[verdict.rows] = detector.rarity(verdict.raw), True
+        if past := evidence.past:
+            score = np.where(past.fresh, score, past.score)
+            scored = np.where(past.fresh, scored, ~np.isnan(past.score))
         events = Events(evidence, course)
         deviations = self._deviations(evidence, events, score, judged)
         newest = latest(scored | evidence.starts)
@@ -129,17 +137,21 @@ class Monitor:
         for verdict in judged[1:]:
             handed_on[evidence.flight[verdict.rows]] = True
         episodes = {**events.by_kind, deviations.kind: deviations}
-        return Detection(evidence, np.where(stands, score[newest], np.nan), episodes, handed_on)
+        eventful = np.zeros(len(score), bool)
+        eventful[events.marked] = eventful[deviations.marked] = True
+        return Detection(
+            evidence, np.where(stands, score[newest], np.nan), episodes, handed_on, scored, eventful
+        )
 
     def _deviations(self, evidence: Evidence, events: Events, score: Array, judged: list[Judged]) -> Episodes:
-        """Each is explained by the detector that gave its highest score."""
+        """Each is explained by the detector that gave its highest score, unless an earlier run gave it."""
         high = np.flatnonzero(score >= self.threshold)
         marked = high[~events.account_for(high)]
         first, last = runs(evidence, marked)
         peaks = marked[[a + score[marked[a : b + 1]].argmax() for a, b in zip(first, last, strict=True)]]
         reasons = np.empty(len(peaks), object)
         for verdict in judged:
-            own = np.isin(peaks, verdict.rows)
+            own = np.isin(peaks, verdict.rows) & (evidence.past.fresh[peaks] if evidence.past else True)
             reasons[own] = verdict.explain(np.searchsorted(verdict.rows, peaks[own]))
         return Episodes("deviation", marked, marked[first], marked[last], reasons.tolist())
 

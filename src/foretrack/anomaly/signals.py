@@ -7,7 +7,7 @@ import numpy as np
 from foretrack.anomaly.course import Course
 from foretrack.anomaly.density import SHAPE, STEPS_PER_NAT, cell_of
 from foretrack.anomaly.questions import NAMES, Questions
-from foretrack.anomaly.residuals import lone_forecaster, residuals
+from foretrack.anomaly.residuals import MISSES, Residuals, lone_forecaster
 from foretrack.arrays import Array
 from foretrack.forecast.learned import KIND
 from foretrack.forecast.spec import Site
@@ -17,7 +17,7 @@ from foretrack.learning.runtime import Graph, in_parallel
 DENSITY = "density.bin"
 FORECASTER = "forecaster/"
 SIGNALS = [*NAMES, "off forecast 0", "off forecast 1", "level forecast 0", "level forecast 1", "place"]
-_CHUNK = 2048
+_CHUNK = 4096
 
 
 def held_forecaster(file: ModelFile) -> ModelFile:
@@ -34,22 +34,27 @@ class Signals:
             self._emptiness = np.frombuffer(file.members[DENSITY], np.uint8).reshape(np.prod(SHAPE))
 
     def __call__(self, course: Course, rows: Array) -> "Readings":
-        questions, misses = Questions(course, self.site), residuals(self._forecaster, course, rows)
-        values = np.zeros((len(rows), len(SIGNALS)), np.float32)
+        questions, residuals = Questions(course, self.site), Residuals(self._forecaster, course, rows)
+        residuals.issue_fresh()
 
-        def fill(part: slice) -> None:
-            asked = questions.ask(rows[part])
-            values[part, : len(NAMES)] = self.graph(asked)["unlikely"]
-            values[part, len(NAMES) : -1] = np.log1p(
-                np.abs(np.hstack([misses[part, :, 1], misses[part, :, 3]]))
-            )
-            if self.site:
-                values[part, -1] = (
-                    self._emptiness[cell_of(asked["place"], self.site.radius_km)] / STEPS_PER_NAT
-                )
+        def measure(samples: Array) -> Array:
+            table = np.zeros((len(samples), len(SIGNALS) + np.prod(MISSES)), np.float32)
 
-        in_parallel(fill, [slice(start, start + _CHUNK) for start in range(0, len(rows), _CHUNK)])
-        return Readings(values, questions, misses)
+            def fill(part: slice) -> None:
+                asked, misses = questions.ask(samples[part]), residuals(samples[part])
+                values = table[part, : len(SIGNALS)]
+                values[:, : len(NAMES)] = self.graph(asked)["unlikely"]
+                values[:, len(NAMES) : -1] = np.log1p(np.abs(np.hstack([misses[..., 1], misses[..., 3]])))
+                if self.site:
+                    cells = cell_of(asked["place"], self.site.radius_km)
+                    values[:, -1] = self._emptiness[cells] / STEPS_PER_NAT
+                table[part, len(SIGNALS) :] = misses.reshape(len(misses), -1)
+
+            in_parallel(fill, [slice(start, start + _CHUNK) for start in range(0, len(samples), _CHUNK)])
+            return table
+
+        table = course.recall(self, rows, measure)
+        return Readings(table[:, : len(SIGNALS)], questions, table[:, len(SIGNALS) :].reshape(-1, *MISSES))
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from foretrack.arrays import Array
-from foretrack.forecast.frames import Frames
 from foretrack.forecast.learned import Learned
-from foretrack.forecast.paths import KNOTS_S, RADIUS, Paths
+from foretrack.forecast.paths import RADIUS, Paths
 from foretrack.forecast.physics import DeadReckoning
 from foretrack.forecast.scene import Scene
 from foretrack.tracks.fixes import Fixes
@@ -60,21 +59,8 @@ class Dispatch:
         used: list[int] = np.unique(chosen).tolist()
         if len(used) == 1:
             return self._paths[used[0]](rows)
-        merged = Paths.straight(
-            Frames(np.empty((len(rows), 3, 3), np.float32)),
-            np.empty((len(rows), len(KNOTS_S), 6), np.float32),
-        )
-        for index in used:
-            mine = chosen == index
-            paths = self._paths[index](rows[mine])
-            merged.frames.axes[mine], merged.points[mine] = paths.frames.axes, paths.points
-            merged.landing_s[mine], merged.trusted_s[mine] = paths.landing_s, paths.trusted_s
-            if paths.forks is not None and paths.fork_weights is not None:
-                if merged.forks is None or merged.fork_weights is None:
-                    merged.forks = np.zeros((len(rows), *paths.forks.shape[1:]), np.float32)
-                    merged.fork_weights = np.zeros(merged.forks.shape[:2], np.float32)
-                merged.forks[mine], merged.fork_weights[mine] = paths.forks, paths.fork_weights
-        return merged
+        by_method = Paths.joined([self._paths[index](rows[chosen == index]) for index in used])
+        return by_method[np.argsort(np.argsort(chosen, kind="stable"))]
 
 
 def _standing(fixes: Fixes, rows: Array) -> Paths:

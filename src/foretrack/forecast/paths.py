@@ -1,5 +1,6 @@
 """What every forecasting method returns: paths in each aircraft's own frame, timed from its last fix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +46,34 @@ class Paths:
     def straight(cls, frames: Frames, points: Array) -> "Paths":
         """Paths that neither land nor fork."""
         return cls(frames, points, *np.full((2, len(points)), np.inf, np.float32))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Paths"]) -> "Paths":
+        """The paths of all parts, in order. Where only some have forks, the others' weigh nothing."""
+        none = cls.straight(
+            Frames(np.zeros((0, 3, 3), np.float32)), np.zeros((0, len(KNOTS_S), 6), np.float32)
+        )
+        columns = [(part.frames.axes, part.points, part.landing_s, part.trusted_s) for part in (none, *parts)]
+        axes, *rest = (np.concatenate(column) for column in zip(*columns, strict=True))
+        paths, start = cls(Frames(axes), *rest), 0
+        most = max((part.forks.shape[1] for part in parts if part.forks is not None), default=0)
+        if most:
+            paths.forks = forks = np.zeros((len(axes), most, len(KNOTS_S), 3), np.float32)
+            paths.fork_weights = weights = np.zeros((len(axes), most), np.float32)
+            for part in parts:
+                if part.forks is not None:
+                    own = np.s_[start : start + len(part.forks), : part.forks.shape[1]]
+                    forks[own], weights[own] = part.forks, part.fork_weights
+                start += len(part.points)
+        return paths
+
+    def __getitem__(self, chosen: Array | slice) -> "Paths":
+        forks = (None if part is None else part[chosen] for part in (self.forks, self.fork_weights))
+        own = (part[chosen] for part in (self.points, self.landing_s, self.trusted_s))
+        return Paths(Frames(self.frames.axes[chosen]), *own, *forks)  # type: ignore[arg-type]
+
+    def without_forks(self) -> "Paths":
+        return Paths(self.frames, self.points, self.landing_s, self.trusted_s)
 
     def last_horizon(self, age_s: Array) -> Array:
         """The first whole step at or after the landing, for forecasts issued ``age_s`` after the last fix."""

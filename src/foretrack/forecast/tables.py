@@ -41,6 +41,16 @@ class Issues:
     method: Array
     method_names: list[str]
 
+    def __getitem__(self, rows: Array) -> "Issues":
+        return Issues(
+            self.flight_id[rows], self.ms[rows], self.age_s[rows], self.method[rows], self.method_names
+        )
+
+
+def landing_times(issues: Issues, paths: Paths) -> pl.Series:
+    seconds = np.where(np.isfinite(paths.landing_s), np.maximum(paths.landing_s - issues.age_s, 1), np.nan)
+    return to_times(issues.ms + 1000 * seconds.round())
+
 
 def forecast_table(issues: Issues, paths: Paths, horizons_s: Array) -> pl.DataFrame:
     points = paths.at(issues.age_s, horizons_s)
@@ -50,7 +60,6 @@ def forecast_table(issues: Issues, paths: Paths, horizons_s: Array) -> pl.DataFr
     altitude, radius, below, above = (
         points.reshape(-1, 6)[kept, value] for value in (ALTITUDE, RADIUS, BELOW, ABOVE)
     )
-    landing_s = np.where(np.isfinite(paths.landing_s), np.maximum(paths.landing_s - issues.age_s, 1), np.nan)
     reckoned = horizon > (paths.trusted_s - issues.age_s)[issue]
     methods = pl.Series([*issues.method_names, DeadReckoning.name])
     index = pl.Series(issue.astype(np.uint32))
@@ -64,7 +73,7 @@ def forecast_table(issues: Issues, paths: Paths, horizons_s: Array) -> pl.DataFr
         "radius_90": radius.astype(np.float64).round(3),
         "altitude_low": _feet(np.maximum(altitude - below, np.minimum(altitude, 0))),
         "altitude_high": _feet(altitude + above),
-        "landing_at": to_times(issues.ms + 1000 * landing_s.round()).gather(index),
+        "landing_at": landing_times(issues, paths).gather(index),
         "model": methods.gather(np.where(reckoned, len(methods) - 1, issues.method[issue]).astype(np.uint32)),
     }
     return pl.DataFrame(columns)

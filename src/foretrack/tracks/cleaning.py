@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from foretrack.arrays import Array
 from foretrack.tracks.faults import find_faults
 from foretrack.tracks.legs import split_legs
 
@@ -31,6 +32,8 @@ def clean(tracks: pl.DataFrame) -> Cleaned:
         "altitude spikes": int(faults.altitude_spike.sum()),
     }
     jumped = tracks["flight_id"].filter(faults.position_jump).unique()
-    tracks = tracks.with_columns(tracks["altitude"].set(pl.Series(faults.altitude_spike), None))
-    dropped = faults.repeated_time | faults.stale_position | faults.position_jump
-    return Cleaned(tracks.filter(~dropped), removed, jumped)
+    return Cleaned(without_faults(tracks, faults.sound, faults.altitude_spike), removed, jumped)
+
+
+def without_faults(tracks: pl.DataFrame, sound: Array, spike: Array) -> pl.DataFrame:
+    return tracks.with_columns(tracks["altitude"].set(pl.Series(spike), None)).filter(sound)

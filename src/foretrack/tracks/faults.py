@@ -31,6 +31,12 @@ class Faults:
     position_jump: Array
     altitude_spike: Array
 
+    @property
+    def sound(self) -> Array:
+        """Mark the rows whose time and position can be used."""
+        marked: Array = ~(self.repeated_time | self.stale_position | self.position_jump)
+        return marked
+
 
 def flight_starts(tracks: pl.DataFrame) -> Array:
     """Mark each flight's first row, in tracks sorted by flight."""

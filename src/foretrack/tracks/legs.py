@@ -25,23 +25,35 @@ def split_legs(tracks: pl.DataFrame) -> pl.DataFrame:
     """
     if tracks.is_empty():
         return tracks.with_columns(column(tracks, "flight_id"))
-    aircraft = tracks.select(pl.coalesce(name for name in IDENTIFIERS if name in tracks.columns)).to_series()
-    order, new_aircraft = _order(aircraft, epoch_ms(tracks))
+    aircraft = aircraft_of(tracks)
+    order, new_aircraft = by_aircraft(aircraft, epoch_ms(tracks))
     if (np.diff(order) != 1).any():
         tracks = tracks[order]
     ms = epoch_ms(tracks)
-    starts = new_aircraft | _after_long_gap(tracks, ms, new_aircraft)
-    starts |= _new_takeoff(on_ground(tracks), ms, starts)
+    starts = new_aircraft | after_long_gap(tracks, ms, new_aircraft)
+    starts |= new_takeoff(on_ground(tracks), ms, starts)
     firsts = np.flatnonzero(starts)
+    leg = np.arange(len(firsts)) - latest(new_aircraft[firsts]) + 1
+    names = leg_names(tracks[firsts], leg)
+    return tracks.select(names[np.cumsum(starts) - 1], pl.exclude("flight_id"))
+
+
+def aircraft_of(tracks: pl.DataFrame) -> pl.Series:
+    """The best identifier that each row has."""
+    return tracks.select(pl.coalesce(name for name in IDENTIFIERS if name in tracks.columns)).to_series()
+
+
+def leg_names(firsts: pl.DataFrame, leg: Array) -> pl.Series:
+    """The ids of legs, from their first rows and their numbers."""
     legs = pl.DataFrame(
         {
-            "aircraft": aircraft[order[firsts]],
-            "given": column(tracks, "flight_id")[firsts],
-            "began": tracks["timestamp"][firsts],
-            "leg": np.arange(len(firsts)) - latest(new_aircraft[firsts]) + 1,
+            "aircraft": aircraft_of(firsts),
+            "given": column(firsts, "flight_id"),
+            "began": firsts["timestamp"],
+            "leg": leg,
         }
     )
-    names = legs.select(
+    return legs.select(
         pl.when(pl.col("given").is_null())
         .then(pl.format("{}-{}", "aircraft", pl.col("began").dt.strftime("%Y%m%dT%H%M%S")))
         .when(pl.col("leg") > 1)
@@ -49,7 +61,6 @@ def split_legs(tracks: pl.DataFrame) -> pl.DataFrame:
         .otherwise("given")
         .alias("flight_id")
     ).to_series()
-    return tracks.select(names[np.cumsum(starts) - 1], pl.exclude("flight_id"))
 
 
 def source_ids(ids: pl.Series) -> pl.Series:
@@ -57,7 +68,7 @@ def source_ids(ids: pl.Series) -> pl.Series:
     return ids.str.replace(rf"{LEG_MARK}\d+$", "")
 
 
-def _order(aircraft: pl.Series, ms: Array) -> tuple[Array, Array]:
+def by_aircraft(aircraft: pl.Series, ms: Array) -> tuple[Array, Array]:
     """The stable order by aircraft and time, and where in it each aircraft begins."""
     # Files are mostly grouped already, so ranking runs spares nearly all the string comparisons.
     runs = aircraft.fill_null("").rle().struct.unnest()
@@ -67,7 +78,7 @@ def _order(aircraft: pl.Series, ms: Array) -> tuple[Array, Array]:
     return order, run_starts(rank[order])
 
 
-def _after_long_gap(tracks: pl.DataFrame, ms: Array, new_aircraft: Array) -> Array:
+def after_long_gap(tracks: pl.DataFrame, ms: Array, new_aircraft: Array) -> Array:
     """Long gaps, but for those that the aircraft plainly cruised through, as over an ocean."""
     gap_ms = ms - previous(ms)
     split: Array = (gap_ms > LONGEST_GAP_S * 1000) & ~new_aircraft
@@ -82,7 +93,7 @@ def _after_long_gap(tracks: pl.DataFrame, ms: Array, new_aircraft: Array) -> Arr
     return split
 
 
-def _new_takeoff(grounded: Array, ms: Array, starts: Array) -> Array:
+def new_takeoff(grounded: Array, ms: Array, starts: Array) -> Array:
     """Take-offs that follow a flight and a stay on the ground. Brief flickers of the flag count as neither."""
     spells = np.flatnonzero(run_starts(grounded) | starts)
     lasted_s = (np.append(ms[spells[1:] - 1], ms[-1]) - ms[spells]) / 1000
