@@ -1,0 +1,80 @@
+/** Two stacked canvases: the base map, kept until the view changes, and the caller's layers above it. */
+import { type BaseLayers, drawBase } from "./base";
+import { type Bounds, View } from "./view";
+
+export type Draw = (context: CanvasRenderingContext2D, view: View) => void;
+
+function cleared(canvas: HTMLCanvasElement, view: View): CanvasRenderingContext2D {
+  const ratio = Math.min(devicePixelRatio, 2);
+  const [width, height] = [Math.round(view.width * ratio), Math.round(view.height * ratio)];
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const context = canvas.getContext("2d")!;
+  context.reset();
+  context.scale(ratio, ratio);
+  return context;
+}
+
+export class Surface {
+  view = new View(0, 0);
+  private layers: BaseLayers = { airports: [], sectors: [] };
+  private draw?: Draw;
+  private baseIsCurrent = false;
+  private frame = 0;
+  /** Kept until the user moves the map, so that a change of size fits it again. */
+  private fitted: Bounds | null = null;
+
+  constructor(
+    private readonly base: HTMLCanvasElement,
+    private readonly top: HTMLCanvasElement,
+    private readonly onView: (view: View) => void,
+  ) {}
+
+  setLayers(layers: BaseLayers): void {
+    this.layers = layers;
+    this.baseIsCurrent = false;
+    this.redraw();
+  }
+
+  setDraw(draw?: Draw): void {
+    this.draw = draw;
+    this.redraw();
+  }
+
+  resize(width: number, height: number): void {
+    const view = this.view.resized(width, height);
+    this.show(this.fitted && width && height ? view.fitted(this.fitted) : view);
+  }
+
+  move(change: (view: View) => View): void {
+    this.fitted = null;
+    this.show(change(this.view));
+  }
+
+  fit(bounds: Bounds): void {
+    this.fitted = bounds;
+    this.resize(this.view.width, this.view.height);
+  }
+
+  /** Draws the caller's layers again in the next frame. */
+  redraw(): void {
+    this.frame ||= requestAnimationFrame(() => {
+      this.frame = 0;
+      if (!this.view.width || !this.view.height) return;
+      if (!this.baseIsCurrent) drawBase(cleared(this.base, this.view), this.view, this.layers);
+      this.baseIsCurrent = true;
+      const context = cleared(this.top, this.view);
+      this.draw?.(context, this.view);
+    });
+  }
+
+  close(): void {
+    cancelAnimationFrame(this.frame);
+    this.draw = undefined;
+  }
+
+  private show(view: View): void {
+    this.view = view;
+    this.setLayers(this.layers);
+    this.onView(view);
+  }
+}

@@ -1,0 +1,5 @@
+import { Empty } from "../ui/states";
+
+export default function SimulatorScreen() {
+  return <Empty title="Simulator" />;
+}
