@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foretrack.anomaly.episodes import QUIET_S
+from foretrack.anomaly.events import ACCOUNTS_FOR_S
 from foretrack.arrays import Array
 from foretrack.tracks.schema import TIME
 
@@ -14,6 +15,8 @@ SCHEMA = pl.Schema(
     | {"reason": pl.String()}
     | dict.fromkeys(("latitude", "longitude", "altitude"), pl.Float64())
 )
+# So long after its last marked fix, an alert may still change or bear on another.
+MATTERS_FOR_S = max(QUIET_S, *ACCOUNTS_FOR_S.values())
 _KEY = ("flight_id", "kind")
 
 
@@ -35,7 +38,9 @@ class Alerts:
             return
         found = pl.concat(parts).join(self.latest, on=_KEY, how="left", suffix="_before")
         same = (pl.col("raised_at") <= _before("ended_at")) & (pl.col("ended_at") >= _before("ended_at"))
-        continued = found.filter(same).with_columns(
+        # An older one may be cut by the start of what the detector was shown.
+        recent = pl.col("came") - _before("ended_at") <= pl.duration(seconds=MATTERS_FOR_S)
+        continued = found.filter(same, recent).with_columns(
             *(_before(name).alias(name) for name in ("raised_at", "latitude", "longitude", "altitude")),
             score=pl.max_horizontal("score", _before("score")),
             reason=pl.coalesce("reason", _before("reason")),
@@ -51,12 +56,12 @@ class Alerts:
         self.latest = self.latest.filter(np.isin(self.latest["flight_id"].to_numpy(), numbers))
 
     def open_since(self, numbers: Array, ms: Array) -> Array:
-        """When the earliest alert that may still go on was raised, for these rising flights at these times."""
+        """When the earliest alert that may still change was raised, for these rising flights at these times."""
         since = ms.copy()
         flight = np.searchsorted(numbers, self.latest["flight_id"].to_numpy())
         raised, ended = (self.latest[name].dt.epoch("ms").to_numpy() for name in ("raised_at", "ended_at"))
-        going_on = ms[flight] - ended <= QUIET_S * 1000
-        np.minimum.at(since, flight[going_on], raised[going_on])
+        recent = ms[flight] - ended <= MATTERS_FOR_S * 1000
+        np.minimum.at(since, flight[recent], raised[recent])
         return since
 
     def open_kinds(self, now_ms: int) -> pl.DataFrame:

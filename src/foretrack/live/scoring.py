@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from foretrack.anomaly.course import GAP_MS, LONGEST_HISTORY_S, SAMPLE_MS, Course
-from foretrack.anomaly.events import ACCOUNTS_FOR_S
 from foretrack.anomaly.evidence import Evidence
 from foretrack.anomaly.manoeuvres import CLIMB_WITHIN_S, DESCENT_WITHIN_S, HOLD_TURN_RAD, HOLD_WITHIN_S
 from foretrack.anomaly.monitor import LOOK_BACK_S, Monitor
@@ -18,7 +17,7 @@ from foretrack.anomaly.questions import LAGS_S
 from foretrack.anomaly.residuals import ISSUE_MS, OLDEST_S
 from foretrack.arrays import Array, latest, previous, spread_out
 from foretrack.learning.runtime import in_parallel
-from foretrack.live.alerts import Alerts
+from foretrack.live.alerts import MATTERS_FOR_S, Alerts
 from foretrack.live.ledger import Ledger
 from foretrack.tracks.schema import COLUMNS, REQUIRED, VELOCITY, on_ground
 
@@ -96,7 +95,7 @@ class Scorer:
         eventful = ledger["eventful"]
         event = latest(eventful)[ledger.last]
         troubled = eventful[event] & (event >= ledger.first)
-        troubled &= last_ms - ledger.ms[event] <= max(ACCOUNTS_FOR_S.values()) * 1000
+        troubled &= last_ms - ledger.ms[event] <= MATTERS_FOR_S * 1000
         began_ms = np.maximum(
             self.alerts.open_since(ledger.numbers, last_ms), last_ms - LONGEST_ALERT_S * 1000
         )
