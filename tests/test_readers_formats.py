@@ -16,8 +16,8 @@ from pytest import approx
 
 from foretrack.errors import InputError
 from foretrack.readers import ReadOptions, read, read_tracks
-from foretrack.readers.mode_s import split_beast
-from foretrack.readers.snapshots import decode_aircraft, decode_states
+from foretrack.readers.mode_s import find_beast, to_frames
+from foretrack.readers.snapshots import from_aircraft, from_states
 from foretrack.tracks.schema import COLUMNS, IDENTIFIERS
 
 NOW = 1_700_006_400
@@ -254,16 +254,15 @@ def test_a_poll_that_repeats_a_fix_adds_nothing(tmp_path):
 
 
 def test_an_empty_sky_is_an_empty_table():
-    assert decode_states(b'{"time": 1700006400, "states": null}').tracks.is_empty()
-    assert decode_aircraft(b'{"ac": [], "now": 1700006400000}').tracks.is_empty()
-    assert decode_aircraft(FILES["lines"]).tracks.height == 3
+    assert from_states([{"time": NOW, "states": None}]).tracks.is_empty()
+    assert from_aircraft([{"ac": [], "now": NOW * 1000}]).tracks.is_empty()
 
 
 @given(st.integers(0, len(FILES["beast"])))
 def test_a_beast_stream_may_be_cut_anywhere(cut):
-    first, rest = split_beast(FILES["beast"][:cut])
-    second, _ = split_beast(rest + FILES["beast"][cut:])
-    assert [*first["frame"], *second["frame"]] == [EVEN.lower(), IDENTITY.lower(), ODD.lower()]
+    first, rest = find_beast(FILES["beast"][:cut])
+    second, _ = find_beast(rest + FILES["beast"][cut:])
+    assert to_frames(first + second)["frame"].to_list() == [EVEN.lower(), IDENTITY.lower(), ODD.lower()]
 
 
 def test_a_position_on_the_ground_needs_the_receiver(saved):

@@ -16,8 +16,7 @@ LIFETIMES_S = {
 def merge_messages(messages: pl.DataFrame, where: str = "") -> Reading:
     """A fix for each message with a position, filled in from the sender's earlier messages.
 
-    ``messages`` has the track table's names and units, and is in order of arrival. A live feed keeps its
-    last ten minutes of them.
+    ``messages`` has the track table's names and units, and is in order of arrival.
     """
     messages = pl.DataFrame([typed(column, where) for column in messages])
     now, sender = (
@@ -34,3 +33,15 @@ def merge_messages(messages: pl.DataFrame, where: str = "") -> Reading:
     reading = reading.without(pl.col("latitude").is_null(), "messages without a position")
     reading = reading.without(sender.is_null(), "messages without a sender")
     return without_repeats(conform(reading.tracks).counting(reading.dropped))
+
+
+def standing(messages: pl.DataFrame, now_s: float) -> pl.DataFrame:
+    """What a live feed puts before its next messages: each sender's last report of each value, with no position."""
+    names = [name for name in LIFETIMES_S if name in messages]
+    age_s = now_s - pl.col("timestamp").dt.epoch("ms") / 1000
+    reporters = (
+        pl.when(pl.col(name).is_not_null() & (age_s <= LIFETIMES_S[name])).then(pl.col("icao24"))
+        for name in names
+    )
+    is_needed = pl.any_horizontal(sender.is_not_null() & sender.is_last_distinct() for sender in reporters)
+    return messages.filter(is_needed).select("timestamp", "icao24", *names)

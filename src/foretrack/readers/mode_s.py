@@ -49,17 +49,20 @@ def is_avr(head: bytes) -> bool:
     return re.search(rb"(?:^|[\r\n]) *" + _AVR.pattern, head.lower()) is not None
 
 
-def split_beast(data: bytes) -> tuple[pl.DataFrame, bytes]:
-    """Each whole frame's ``counter`` and hex ``frame``, and the bytes to put before a stream's next read."""
+def find_beast(data: bytes) -> tuple[list[bytes], bytes]:
+    """The whole frames, for ``to_frames``, and the bytes to put before a stream's next read."""
     bodies, end = [], 0
     for found in _BEAST.finditer(data):
         if found[1]:
             bodies.append(found[1].replace(b"\x1a\x1a", b"\x1a"))
             end = found.end()
+    return bodies, data[max(end, len(data) - _BEAST_LONGEST) :]
+
+
+def to_frames(bodies: list[bytes]) -> pl.DataFrame:
+    """Each Beast frame's ``counter`` and hex ``frame``."""
     digits = pl.Series(bodies, dtype=pl.Binary).bin.encode("hex")
-    return _frames(digits.str.slice(2, 12), digits.str.slice(16)), data[
-        max(end, len(data) - _BEAST_LONGEST) :
-    ]
+    return _frames(digits.str.slice(2, 12), digits.str.slice(16))
 
 
 def split_avr(data: bytes) -> pl.DataFrame:
@@ -71,7 +74,7 @@ def split_avr(data: bytes) -> pl.DataFrame:
 
 
 def read_beast(data: bytes, options: ReadOptions = DEFAULTS, where: str = "") -> Reading:
-    return _read_frames(split_beast(data)[0], options, where)
+    return _read_frames(to_frames(find_beast(data)[0]), options, where)
 
 
 def read_avr(data: bytes, options: ReadOptions = DEFAULTS, where: str = "") -> Reading:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from foretrack.readers.conforming import conform, without_repeats
-from foretrack.readers.documents import dig, from_records, objects, parse_json, to_series
+from foretrack.readers.documents import dig, from_records, objects, to_series
 from foretrack.readers.layouts import from_table
 from foretrack.readers.numbers import parse_numbers
 from foretrack.readers.options import DEFAULTS, ReadOptions
@@ -44,17 +44,6 @@ _STATE_INDEXES = {
 }
 
 
-def decode_aircraft(body: bytes, options: ReadOptions = DEFAULTS) -> Reading:
-    """An ``aircraft.json``, a ``/v2`` reply, or whole lines from readsb's JSON port."""
-    document = parse_json(body)
-    return from_aircraft(objects(document if isinstance(document, list) else [document]), options)
-
-
-def decode_states(body: bytes) -> Reading:
-    """A reply from OpenSky's ``/states``."""
-    return from_states(objects([parse_json(body)]))
-
-
 def is_aircraft(document: dict[str, Any]) -> bool:
     is_snapshot = "now" in document and ("aircraft" in document or "ac" in document)
     return is_snapshot or ("hex" in document and ("seen" in document or "now" in document))
@@ -78,13 +67,15 @@ def from_aircraft(
     if len(now) and not now.count():
         now = now.fill_null(options.start_s("its aircraft have no 'now', so no time"))
     columns = [to_series(name, _first_given(aircraft, keys)) for name, keys in _READSB_KEYS.items()]
-    age = parse_numbers(from_records(aircraft, ["seen_pos"]).to_series(), where).fill_null(0)
-    table = pl.DataFrame(columns).with_columns(timestamp=from_epoch(pl.lit(now - age).round(3)))
+    age = parse_numbers(from_records(aircraft, ["seen_pos"]).to_series(), where)
+    table = pl.DataFrame(columns).with_columns(timestamp=from_epoch(pl.lit(now - age.fill_null(0)).round(3)))
     table = table.with_columns(
         pl.col("callsign").cast(pl.String).str.strip_chars("@ "),
         onground=pl.col("altitude").cast(pl.String) == "ground",
     )
-    return without_repeats(replace(conform(table, where=where), polled=True))
+    # Without its age, an old position cannot be told from a new one at the same place.
+    repeats = (age.is_null() & table["latitude"].is_not_null()).any()
+    return without_repeats(replace(conform(table, where=where), polled=True, repeats_positions=repeats))
 
 
 def from_states(documents: list[dict[str, Any]], where: str = "") -> Reading:
