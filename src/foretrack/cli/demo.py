@@ -1,32 +1,59 @@
 """``demo``."""
 
-import webbrowser
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from foretrack.cli.app import app
+from foretrack.cli.fetch import BaseUrl
+from foretrack.cli.serve import with_address
+from foretrack.errors import ForetrackError, InputError
 
-# A busy minute, late enough for the flights ahead to be known.
-PARIS_AT = "2021-10-07T13:50:00Z"
+if TYPE_CHECKING:
+    from foretrack.server.running import Address
 
 
 @app.command()
+@with_address
 def demo(
-    out: Annotated[Path, typer.Option(help="The report to write.")] = Path("foretrack-demo.html"),
-    browser: Annotated[bool, typer.Option(help="Open the report.")] = True,
+    site: Annotated[str, typer.Argument(metavar="[paris|sfo]", show_default=False)] = "paris",
+    folder: Annotated[
+        Path | None, typer.Argument(help="For sfo: the data, if you have it already.", show_default=False)
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the console in a browser.")] = True,
+    base_url: BaseUrl = None,
+    *,
+    address: "Address",
 ) -> None:
-    """Forecast real traffic over Paris, and open the report. The recording is downloaded once."""
-    from foretrack.forecast.forecaster import Forecaster
-    from foretrack.forecast.reports import write_forecast_report
-    from foretrack.output.tables import check_output
-    from foretrack.readers import read
-    from foretrack.samples import CREDIT, sample
+    """Open the console on real traffic over Paris or, with sfo, San Francisco. It is downloaded once."""
+    from foretrack.server import demos
+    from foretrack.server.running import run, until_stopped
 
-    check_output(out, (".html",))
-    forecasts = Forecaster().run(read(sample("paris")), at=PARIS_AT, forks=True)
-    write_forecast_report(forecasts, out, CREDIT)
-    typer.echo(f"Wrote {out}.", err=True)
-    if browser and typer.get_text_stream("stdout").isatty():
-        webbrowser.open(out.resolve().as_uri())
+    is_paris = site.lower() == "paris"
+    if not is_paris and site.lower() != "sfo":
+        raise InputError(f"the demos are paris and sfo. For your own files: foretrack serve --replay {site}")
+    if is_paris and (folder or base_url):
+        raise InputError("only 'demo sfo' takes a folder or --base-url")
+    with until_stopped(), address.listen(or_any_port=True) as listener, ExitStack() as stack:
+        service = demos.paris(stack) if is_paris else demos.san_francisco(stack, folder or _fetched(base_url))
+        # With no terminal there is most likely nobody at a screen either.
+        run(service, listener, address.access, browser and typer.get_text_stream("stdout").isatty())
+
+
+def _fetched(base_url: str | None) -> Path:
+    from platformdirs import user_cache_path
+
+    from foretrack.cli.terminal import progress
+    from foretrack.ingest.sfo import fetch_sfo
+    from foretrack.server.demos import SFO_MONTH
+
+    folder = user_cache_path("foretrack") / "sfo"
+    try:
+        fetch_sfo(SFO_MONTH, folder, base_url=base_url, bars=progress)
+    except ForetrackError as error:
+        raise InputError(
+            f"{error}. If you have the data, name its folder: foretrack demo sfo FOLDER"
+        ) from None
+    return folder

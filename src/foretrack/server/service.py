@@ -1,5 +1,6 @@
 """What a running server holds, and the dependencies through which routes get it."""
 
+import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -7,11 +8,14 @@ import polars as pl
 from fastapi import Depends, HTTPException, Query, Request
 
 from foretrack.airspace.volumes import Airspace
+from foretrack.live.watch import Watch
 from foretrack.readers import ReadOptions
+from foretrack.server.frames import Frames
+from foretrack.server.wire import Box
 
 if TYPE_CHECKING:
+    from foretrack.live.flow import Flow
     from foretrack.live.picture import Picture
-    from foretrack.live.watch import Watch
 
 MAIN = "main"
 
@@ -23,9 +27,16 @@ class Source:
     id: str
     name: str
     kind: Literal["feed", "replay", "upload"]
-    watch: "Watch"
+    watch: Watch
     tracks: pl.DataFrame | None = None
     credit: str = ""
+    bounds: Box | None = None
+    notices: list[str] = field(default_factory=list)
+    used_at: float = field(default_factory=time.monotonic)
+    frames: Frames = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.frames = Frames(self.id, self.watch)
 
 
 @dataclass
@@ -37,6 +48,9 @@ class Service:
     illustrative: bool = False
     flights: list[str] = field(default_factory=list)
     reading: ReadOptions = field(default_factory=ReadOptions)
+    flow: "Flow | None" = None
+    streams: int = 0
+    closing: bool = False
 
     @property
     def main(self) -> Source:
@@ -56,6 +70,7 @@ async def _source(
 ) -> Source:
     if (found := service.sources.get(source)) is None:
         raise HTTPException(404, "there is no such source")
+    found.used_at = time.monotonic()
     return found
 
 

@@ -15,6 +15,8 @@ FASTEST_REPLAY = 1000
 
 
 class Problem(BaseModel):
+    """Every refusal has this form."""
+
     detail: str
 
 
@@ -181,6 +183,7 @@ class SourceInfo(BaseModel):
     anomaly_model: str
     threshold: float = Field(description="The score from which a flight deviates.")
     credit: str
+    notices: list[str] = Field(description="What reading a posted file had to say, such as dropped rows.")
     bounds: Box | None = Field(description="Where the traffic is. Null until a live feed has any.")
 
 

@@ -1,0 +1,117 @@
+"""The two demonstrations: real recordings, with sectors that are made up where there are none."""
+
+import logging
+import math
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import polars as pl
+import shapely
+
+from foretrack.airspace.formats import Volume
+from foretrack.airspace.volumes import Airspace
+from foretrack.anomaly.monitor import Monitor
+from foretrack.errors import InputError
+from foretrack.feeds.replay import Replay
+from foretrack.forecast.forecaster import Forecaster
+from foretrack.ingest.sfo import TABLES
+from foretrack.live.history import History
+from foretrack.live.watch import Watch
+from foretrack.readers import Reading, read_tracks
+from foretrack.samples import CREDIT, sample
+from foretrack.server.models import models_by_kind
+from foretrack.server.service import MAIN, Service, Source
+from foretrack.server.wire import Box
+from foretrack.units import instant
+
+log = logging.getLogger(__name__)
+
+# From the loop's start every flight has some history. The opening leads into the peak, and a go-around.
+PARIS_LOOPS_FROM, PARIS_OPENS_AT = "2021-10-07T12:15:00Z", "2021-10-07T13:59:40Z"
+PARIS_SPEED = 2
+# No bundled model has trained on this month.
+SFO_MONTH = "2022-12"
+SFO_CREDIT = (
+    "San Francisco International Airport / SFO Museum, from FAA SWIM (CDLA-Permissive-1.0), repacked."
+)
+SFO_SHOWN_S = 6 * 3600
+SFO_VIEW = Box(south=35.0, west=-125.5, north=41.5, east=-114.5)
+
+
+def paris(stack: ExitStack) -> Service:
+    """``stack`` stops what this starts."""
+    reading = read_tracks(sample("paris"))
+    replay = Replay(reading, speed=PARIS_SPEED, start=PARIS_LOOPS_FROM, loop=True, name="Paris")
+    replay.seek(round(instant(PARIS_OPENS_AT).timestamp() * 1000))
+    main = _source(stack, MAIN, replay, reading, "general", CREDIT)
+    return Service({MAIN: main}, plain_sectors(48.87, 2.45, 64, (0, 115, 295)), illustrative=True)
+
+
+def san_francisco(stack: ExitStack, folder: Path) -> Service:
+    """The en-route and terminal tracks are two sources, each with its own site model."""
+    files = _newest_month(folder)
+    readings = {name: read_tracks(files[name], files["flights"]) for name in ("enroute", "terminal")}
+    start_s = _busiest_s(readings["terminal"].tracks)
+    sources = {}
+    for source_id, table, name, speed in (
+        (MAIN, "enroute", "San Francisco en route", 10),
+        ("terminal", "terminal", "San Francisco terminal", 4),
+    ):
+        replay = Replay(
+            readings[table], speed=speed, start=start_s, end=start_s + SFO_SHOWN_S, loop=True, name=name
+        )
+        sources[source_id] = _source(stack, source_id, replay, readings[table], f"sfo-{table}", SFO_CREDIT)
+    sources[MAIN].bounds = SFO_VIEW
+    places = (files["plans"].parents[1], folder, folder.resolve().parent)
+    drawn = next(filter(Path.is_file, (place / "sectors.geojson" for place in places)), None)
+    sectors = Airspace(drawn) if drawn else plain_sectors(38.0, -120.5, 190, (240, 340, 600))
+    return Service(sources, sectors, illustrative=drawn is None, flights=[str(files["flights"])])
+
+
+def plain_sectors(
+    latitude: float, longitude: float, radius_nm: float, levels: tuple[int, int, int]
+) -> Airspace:
+    """The four quarters of a twelve-sided figure, in two layers between these flight levels."""
+
+    def corner(bearing: int) -> tuple[float, float]:
+        north, east = (radius_nm / 60 * along(math.radians(bearing)) for along in (math.cos, math.sin))
+        return longitude + east / math.cos(math.radians(latitude)), latitude + north
+
+    volumes = []
+    for name, first in (("NORTH", -45), ("EAST", 45), ("SOUTH", 135), ("WEST", 225)):
+        footprint = shapely.Polygon([(longitude, latitude), *map(corner, range(first, first + 91, 30))])
+        for layer, lower, upper in zip(("LO", "HI"), levels, levels[1:], strict=False):
+            volumes.append(Volume(f"{name}-{layer}", footprint, lower * 100 or -math.inf, upper * 100))
+    return Airspace(volumes)
+
+
+def _source(
+    stack: ExitStack, source_id: str, replay: Replay, reading: Reading, model: str, credit: str
+) -> Source:
+    models, history = models_by_kind([model]), stack.enter_context(closing(History()))
+    watch = Watch(replay, Forecaster(models["forecast"]), Monitor(models["anomaly"]), history)
+    # So that the console opens on traffic.
+    watch.cycle()
+    return Source(
+        source_id, replay.status().name, "replay", stack.enter_context(watch), reading.tracks, credit
+    )
+
+
+def _newest_month(folder: Path) -> dict[str, Path]:
+    """Of the months that have all four tables, in the folder itself or in its splits."""
+    found = [path for pattern in ("plans/*.parquet", "*/plans/*.parquet") for path in folder.glob(pattern)]
+    for plans in sorted(found, key=lambda path: path.name, reverse=True):
+        files = {table: plans.parents[1] / table / plans.name for table in TABLES}
+        if all(map(Path.is_file, files.values())):
+            return files
+    raise InputError(
+        f"{folder}: holds no month of {', '.join(f'{table}/' for table in TABLES)} as 'foretrack fetch sfo' writes them"
+    )
+
+
+def _busiest_s(tracks: pl.DataFrame) -> int:
+    """The middle of the hour with the most flights, in epoch seconds."""
+    hours = tracks.group_by(hour=pl.col("timestamp").dt.truncate("1h")).agg(
+        flights=pl.col("flight_id").n_unique(), middle=pl.col("timestamp").median().dt.epoch("s")
+    )
+    return int(hours.sort("flights", "hour")["middle"][-1])

@@ -1,0 +1,196 @@
+"""Files that clients send. The readers get a temporary file of the server's naming, and never a client's text."""
+
+import asyncio
+import logging
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal
+from zoneinfo import available_timezones
+
+import polars as pl
+from fastapi import Depends, HTTPException, Query, Request
+from pydantic import BaseModel, Field
+
+from foretrack.errors import InputError
+from foretrack.readers import Reading, ReadOptions, read_tracks
+from foretrack.readers.archives import Archive, is_archive
+from foretrack.readers.content import GZIP, gunzip, naming
+from foretrack.readers.tables import PARQUET
+from foretrack.readers.traces import plain_size
+
+LARGEST_FILE_BYTES = 256 << 20
+LARGEST_UNPACKED_BYTES = 512 << 20
+MOST_PARQUET_CELLS = 200_000_000
+# Over all requests together.
+MOST_HELD_BYTES = 2 * LARGEST_FILE_BYTES
+MOST_AT_ONCE = 4
+UNNAMED = "the posted file"
+
+
+class TrackRow(BaseModel):
+    """Other columns of the track table may be given too."""
+
+    flight_id: str
+    timestamp: datetime
+    latitude: float
+    longitude: float
+    altitude: float | None = Field(description="Feet.")
+
+
+TRACKS_BODY = {
+    "requestBody": {
+        "required": True,
+        "description": "A table as JSON, or the bytes of any file that Foretrack reads. Either may be gzipped.",
+        "content": {
+            "application/json": {"schema": {"type": "array", "items": TrackRow.model_json_schema()}},
+            "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+        },
+    }
+}
+
+
+class Intake:
+    """Bounds the memory that posted files take together."""
+
+    def __init__(self) -> None:
+        self.held_bytes = 0
+        self.turns = asyncio.Semaphore(MOST_AT_ONCE)
+
+
+async def _body(request: Request) -> AsyncIterator[bytes]:
+    # Gzip is known by its content, as in a file.
+    if request.headers.get("content-encoding", "identity").lower() not in ("identity", "gzip"):
+        raise HTTPException(415, "send the body as it is, or compressed with gzip")
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "send the file's bytes as the body, not a form: curl --data-binary @FILE")
+    request.state.body_limit = LARGEST_FILE_BYTES
+    intake: Intake = request.app.state.intake
+    chunks, size = [], 0
+    try:
+        async for chunk in request.stream():
+            chunks.append(chunk)
+            size += len(chunk)
+            intake.held_bytes += len(chunk)
+            if intake.held_bytes > MOST_HELD_BYTES:
+                raise HTTPException(429, "the server is busy with other large files", {"Retry-After": "10"})
+        body = b"".join(chunks)
+        chunks.clear()
+        async with intake.turns:
+            yield body
+    finally:
+        intake.held_bytes -= size
+
+
+# With this scope, a client that is slow to read its answer holds no turn.
+Body = Annotated[bytes, Depends(_body, scope="function")]
+
+
+@contextmanager
+def posted_file(body: bytes, name: str = UNNAMED) -> Iterator[Path]:
+    """The body as a file, whose content tells its format. ``name`` stands for it in messages, and no more."""
+    with tempfile.TemporaryDirectory(prefix="foretrack-") as folder, collected() as notices:
+        path = Path(folder) / "flight"
+        try:
+            with naming(path):
+                content = gunzip(body, LARGEST_UNPACKED_BYTES)
+                path.write_bytes(content)
+                _check_unpacked_size(path, content)
+            del content
+            yield path
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), name)) from None
+        finally:
+            notices[:] = [notice.replace(str(path), name) for notice in notices]
+
+
+def _check_unpacked_size(path: Path, content: bytes) -> None:
+    if content.startswith(GZIP):
+        raise InputError("is compressed twice; send it compressed once at most")
+    if content.startswith(PARQUET):
+        table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        if table.select(pl.len()).collect().item() * len(table.collect_schema()) > MOST_PARQUET_CELLS:
+            raise HTTPException(413, f"the table has over {MOST_PARQUET_CELLS:,} cells, the limit")
+    elif is_archive(path, content):
+        size = 0
+        for batch in Archive([path]).batches():
+            size += sum(plain_size(trace) for _, trace in batch)
+            if size > LARGEST_UNPACKED_BYTES:
+                raise HTTPException(
+                    413, f"the archive unpacks to over {LARGEST_UNPACKED_BYTES >> 20} MiB, the limit"
+                )
+
+
+def posted_tracks(body: bytes, options: ReadOptions, name: str = UNNAMED) -> Reading:
+    with posted_file(body, name) as path:
+        return read_tracks(path, None, options)
+
+
+_zones = cache(available_timezones)
+Pair = Annotated[str, Field(pattern=r"^\w+=.+$")]
+Edition = Annotated[str, Field(pattern=r"^[0-9]{1,3}=.+$")]
+Position = Annotated[str, Field(pattern=r"^-?[0-9]+(\.[0-9]*)?, ?-?[0-9]+(\.[0-9]*)?$")]
+
+
+def _read_options(
+    timezone: Annotated[str | None, Query(description="The zone of times that state none.")] = None,
+    column: Annotated[list[Pair] | None, Query(description="NAME=HEADER, as in `altitude=Hoehe`.")] = None,
+    unit: Annotated[list[Pair] | None, Query(description="NAME=UNIT, as in `altitude=m`.")] = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    recorded_at: Annotated[str | None, Query(description="When a Beast, AVR or ASTERIX file began.")] = None,
+    recorded_for: Annotated[str | None, Query(description="How long an AVR file lasted.")] = None,
+    receiver: Annotated[Position | None, Query(description="LAT,LON")] = None,
+    clock: Literal["12mhz", "gps"] | None = None,
+    asterix_edition: Annotated[list[Edition] | None, Query(description="CATEGORY=EDITION")] = None,
+    repeats_positions: bool | None = None,
+) -> ReadOptions:
+    # A zone is looked up as a file, so only listed names get that far.
+    if timezone is not None and timezone not in _zones():
+        raise InputError("that is not a time zone: name one such as Europe/Oslo")
+    return ReadOptions(
+        columns=_pairs(column),
+        units=_pairs(unit),
+        asterix_editions={int(category): edition for category, edition in _pairs(asterix_edition).items()},
+        receiver=(float(receiver.split(",")[0]), float(receiver.split(",")[1])) if receiver else None,
+        timezone=timezone,
+        date_order=date_order,
+        recorded_at=recorded_at,
+        recorded_for=recorded_for,
+        clock=clock,
+        repeats_positions=repeats_positions,
+    )
+
+
+def _pairs(given: list[str] | None) -> dict[str, str]:
+    return {name.lower(): value for name, value in (pair.split("=", 1) for pair in given or [])}
+
+
+Options = Annotated[ReadOptions, Depends(_read_options)]
+
+_notices: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    if (notices := _notices.get()) is not None:
+        notices.append(record.getMessage())
+    return notices is None
+
+
+@contextmanager
+def collected() -> Iterator[list[str]]:
+    """What a command would print about a file goes to this list, for the client, and not to the server's log."""
+    log = logging.getLogger("foretrack")
+    if not log.handlers:
+        log.addHandler(logging.StreamHandler())
+    log.handlers[0].addFilter(_divert)
+    outer = _notices.get()
+    notices = [] if outer is None else outer
+    before = _notices.set(notices)
+    try:
+        yield notices
+    finally:
+        _notices.reset(before)

@@ -1,0 +1,156 @@
+"""Forecasts, scores and alerts for posted tracks. Nothing is kept, and the results are the commands'."""
+
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import orjson
+import polars as pl
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from foretrack.anomaly.monitor import Detection, Monitor
+from foretrack.errors import InputError
+from foretrack.forecast.forecaster import Forecasts
+from foretrack.output.tables import write_table
+from foretrack.readers import ReadOptions
+from foretrack.server.posted import TRACKS_BODY, Body, Options, TrackRow, collected, posted_tracks
+from foretrack.server.service import Chosen, Source
+
+router = APIRouter(prefix="/api", tags=["posted tracks"])
+
+Format = Literal["json", "csv", "parquet"]
+MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+MOST_ROWS = {"json": 3_000_000, "csv": 6_000_000, "parquet": 20_000_000}
+Row = TypeVar("Row")
+
+
+class ScoreRow(TrackRow):
+    score: float | None
+
+
+class PathRow(BaseModel):
+    flight_id: str
+    issued_at: datetime
+    horizon: int = Field(description="Seconds.")
+    latitude: float
+    longitude: float
+    altitude: float | None = Field(description="Feet.")
+
+
+class ForecastRow(PathRow):
+    radius_90: float | None = Field(description="Kilometres.")
+    altitude_low: float | None
+    altitude_high: float | None
+    landing_at: datetime | None
+    model: str
+
+
+class AlternativeRow(PathRow):
+    alternative: int
+    weight: float
+
+
+class AlertRow(BaseModel):
+    flight_id: str
+    kind: str
+    raised_at: datetime
+    ended_at: datetime
+    score: float | None
+    reason: str
+    latitude: float
+    longitude: float
+    altitude: float | None
+
+
+class Table(BaseModel, Generic[Row]):
+    notices: list[str] = Field(description="What the command would print, such as rows that were dropped.")
+    rows: list[Row]
+
+
+At = Annotated[str | None, Query(description="Issue at this time. By default, from each flight's last fix.")]
+Every = Annotated[str | None, Query(description="Issue at whole multiples of this, such as `60s`.")]
+Horizon = Annotated[str, Query(description="How far ahead, up to `30m`.")]
+PerThousand = Annotated[float | None, Query(description="How many of 1,000 normal flights may deviate.")]
+
+
+def _returning(model: type[BaseModel]) -> dict[str, Any]:
+    others: dict[str, object] = {MEDIA_TYPES["csv"]: {}, MEDIA_TYPES["parquet"]: {}}
+    return {"response_model": model, "responses": {200: {"content": others}}, "openapi_extra": TRACKS_BODY}
+
+
+@router.post("/forecast", **_returning(Table[ForecastRow]))
+def forecast(
+    source: Chosen,
+    options: Options,
+    body: Body,
+    at: At = None,
+    every: Every = None,
+    horizon: Horizon = "600s",
+    format: Format = "json",
+) -> Response:
+    """The best guess for each flight, as `foretrack forecast` writes it."""
+    with collected() as notices:
+        forecasts = _forecasts(source, body, options, format, at=at, every=every, horizon=horizon)
+    return _answer(forecasts.best, notices, format)
+
+
+@router.post("/alternatives", **_returning(Table[AlternativeRow]))
+def alternatives(
+    source: Chosen,
+    options: Options,
+    body: Body,
+    at: At = None,
+    every: Every = None,
+    horizon: Horizon = "600s",
+    format: Format = "json",
+) -> Response:
+    """The weighted other paths, as `foretrack forecast --alternatives` writes them."""
+    with collected() as notices:
+        forecasts = _forecasts(source, body, options, format, at=at, every=every, horizon=horizon, forks=True)
+    return _answer(forecasts.alternatives, notices, format)
+
+
+@router.post("/detect", **_returning(Table[AlertRow]))
+def detect(
+    source: Chosen, options: Options, body: Body, per_thousand: PerThousand = None, format: Format = "json"
+) -> Response:
+    """The alerts, as `foretrack detect` writes them."""
+    with collected() as notices:
+        alerts = _detection(source, body, options, per_thousand).alerts
+    return _answer(alerts, notices, format)
+
+
+@router.post("/score", **_returning(Table[ScoreRow]))
+def score(source: Chosen, options: Options, body: Body, format: Format = "json") -> Response:
+    """Every fix with its score, as `foretrack detect --scores` writes them."""
+    with collected() as notices:
+        tracks = _detection(source, body, options, None).tracks
+    return _answer(tracks, notices, format)
+
+
+def _forecasts(source: Source, body: bytes, options: ReadOptions, format: Format, **asked: Any) -> Forecasts:
+    tracks = posted_tracks(body, options).tracks
+    return source.watch.forecaster.run(tracks, **asked)
+
+
+def _detection(source: Source, body: bytes, options: ReadOptions, per_thousand: float | None) -> Detection:
+    monitor = source.watch.monitor
+    if per_thousand is not None:
+        monitor = Monitor(monitor.detector, per_thousand)
+    return monitor.review(posted_tracks(body, options))
+
+
+def _answer(table: pl.DataFrame, notices: list[str], format: Format) -> Response:
+    if table.height > MOST_ROWS[format]:
+        raise InputError(
+            f"that is over {MOST_ROWS[format]:,} rows, the limit for {format}; send less at a time"
+        )
+    with tempfile.TemporaryDirectory(prefix="foretrack-") as folder:
+        path = Path(folder) / f"table.{format}"
+        write_table(table, path)
+        content = path.read_bytes()
+    if format == "json":
+        content = b'{"notices":%b,"rows":%b}' % (orjson.dumps(notices), content)
+    return Response(content, media_type=MEDIA_TYPES[format])
