@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from simulated import METRES_PER_KNOT_SECOND, START, START_S, along, km_between, straight
 
-from foretrack import clean, derive_velocity, resample
+from foretrack import clean, derive_velocity, geo, resample
+from foretrack.tracks.airports import airports
 
 ROW = pl.int_range(pl.len())
 
@@ -120,3 +121,17 @@ def test_cleaning_and_resampling_never_look_ahead(seed):
     past = pl.col("timestamp") <= START + timedelta(seconds=int(rng.integers(2000)))
     whole, cut = (resample(clean(tracks).tracks).filter(past) for tracks in (flight, flight.filter(past)))
     assert_frame_equal(whole, cut)
+
+
+def test_the_nearest_airport_is_found_anywhere_on_earth():
+    rng, known = np.random.default_rng(0), airports()
+    beside_airports = known.position[rng.integers(len(known.position), size=100)] + rng.normal(
+        0, 1e-3, (100, 3)
+    )
+    position = geo.normalised(
+        np.vstack([rng.normal(size=(200, 3)), beside_airports, [[0, 0, 1], [0, 0, -1]]])
+    )
+    nearness = position @ known.position.T
+    assert nearness[np.arange(len(position)), known.nearest(position)] == pytest.approx(
+        nearness.max(axis=1), abs=1e-14
+    )

@@ -108,7 +108,8 @@ class Blend:
             shifted: Array = np.roll(values, back) * (age >= back)
             return shifted
 
-        levels: Array = self.weights @ scaled.T
+        # A matrix product would wake the BLAS threads, which then spin on the cores that the flights need.
+        levels: Array = np.einsum("as,rs->ar", self.weights, scaled)
         for level, aspect in zip(levels, self.aspects.values(), strict=True):
             held = np.minimum.reduce([earlier(level, back) for back in range(HOLDS_FOR)])
             mean = sum(earlier(held, back) for back in range(aspect.samples)) / aspect.samples

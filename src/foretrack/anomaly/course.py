@@ -42,13 +42,16 @@ class Course:
 
     def __init__(self, evidence: Evidence) -> None:
         fixes, rows = evidence.fixes, np.flatnonzero(evidence.aloft)
-        starts = _breaks(evidence, rows)
+        self._position = fixes.position.take(rows, axis=0)
+        starts = _breaks(evidence, rows, self._position)
         table = fixes.tracks.select("timestamp", "latitude", "longitude", "altitude").filter(evidence.aloft)
         self._table = table.with_columns(flight_id=pl.Series(np.cumsum(starts, dtype=np.int32)))
         self._sampled = np.flatnonzero(starts | run_starts(fixes.ms[rows] // SAMPLE_MS))
         self.source = evidence.kept[rows[self._sampled]]
         self.past = evidence.past and evidence.past[self.source]
-        self.samples = samples = Stretches(self._table[self._sampled])
+        self.samples = samples = Stretches(
+            self._table[self._sampled], self._position.take(self._sampled, axis=0)
+        )
         self.every = np.arange(len(samples))
         motion = samples.motion(self.every, BASELINE_S)
         self.direction, self.span_s = motion.direction, motion.span_s
@@ -71,7 +74,8 @@ class Course:
         wanted = np.zeros(len(self.samples.first), bool)
         wanted[self.samples.flight[rows]] = True
         kept = wanted[self._table["flight_id"].to_numpy() - 1]
-        return Stretches(self._table.filter(kept)), kept[self._sampled], np.cumsum(kept)[self._sampled] - 1
+        stretches = Stretches(self._table.filter(kept), self._position.compress(kept, axis=0))
+        return stretches, kept[self._sampled], np.cumsum(kept)[self._sampled] - 1
 
     def still_needed(self, rows: Array, trail: int) -> Array:
         """Of these samples, the fresh ones and so many before each."""
@@ -93,7 +97,7 @@ class Course:
         return earlier
 
 
-def _breaks(evidence: Evidence, rows: Array) -> Array:
+def _breaks(evidence: Evidence, rows: Array, position: Array) -> Array:
     """Mark the clean fixes, among these, that no observed and flyable path joins to the one before."""
     fixes = evidence.fixes
     ms, altitude = fixes.ms[rows], numbers(fixes.tracks, "altitude")[rows]
@@ -101,7 +105,6 @@ def _breaks(evidence: Evidence, rows: Array) -> Array:
     gap = (step_ms > GAP_MS[0]) | (step_ms > np.maximum(GAP_MS[1], 4 * previous(step_ms)))
     new_flight = run_starts(fixes.flight[rows])
     gap &= ~previous(new_flight) | (step_ms > GAP_MS[0])
-    position = fixes.position.take(rows, axis=0)
     km = geo.distance_km(previous(position), position)
     jump = too_far(km, step_ms, numbers(fixes.tracks, "groundspeed")[rows])
     steepest = np.fmax(1.5 * np.abs(numbers(fixes.tracks, "vertical_rate")[rows]), STEEPEST_FT_PER_MIN)

@@ -70,19 +70,18 @@ def go_arounds(evidence: Evidence, course: Course) -> tuple[Episodes, Array]:
 def _airport_ahead(position: Array, direction: Array, altitude: Array) -> Array:
     """The airport that each aircraft is low over or heading for, or -1. One with scheduled flights comes first."""
     found = np.full(len(position), -1)
-    for start in range(0, len(position), 128):
-        known = airports()
-        near = position[start : start + 128] @ known.position.T > np.cos(APPROACH_KM / geo.EARTH_RADIUS_KM)
-        aircraft, airport = np.nonzero(near)
-        aircraft += start
-        offset = (known.position[airport] - position[aircraft]) * geo.EARTH_RADIUS_KM
-        ahead, km = geo.dot(offset, direction[aircraft]), geo.length(offset)
-        minor = known.iata[airport].is_null().to_numpy()
-        reach = np.where(minor, MINOR_SHARE, 1)
-        fits = (km**2 - np.maximum(ahead, 0) ** 2 < ABEAM_KM**2) & (km < reach * APPROACH_KM)
-        fits &= altitude[aircraft] - known.elevation_ft[airport] < reach * APPROACH_FT
-        order = np.lexsort((-km, ~minor))
-        found[aircraft[order[fits[order]]]] = airport[order[fits[order]]]
+    if not len(position):
+        return found
+    known = airports()
+    aircraft, airport = known.within(position, APPROACH_KM)
+    offset = (known.position[airport] - position[aircraft]) * geo.EARTH_RADIUS_KM
+    ahead, km = geo.dot(offset, direction[aircraft]), geo.length(offset)
+    minor = known.iata[airport].is_null().to_numpy()
+    reach = np.where(minor, MINOR_SHARE, 1)
+    fits = (km**2 - np.maximum(ahead, 0) ** 2 < ABEAM_KM**2) & (km < reach * APPROACH_KM)
+    fits &= altitude[aircraft] - known.elevation_ft[airport] < reach * APPROACH_FT
+    order = np.lexsort((-km, ~minor))
+    found[aircraft[order[fits[order]]]] = airport[order[fits[order]]]
     return found
 
 

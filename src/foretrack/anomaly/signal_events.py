@@ -110,9 +110,7 @@ def _clear_of_ground(evidence: Evidence, rows: Array, moved: Array) -> Array:
 def bad_positions(evidence: Evidence, course: Course) -> Episodes:
     """Jumps, positions that keep disagreeing with the reported velocity, and ones that crawl at a jet's level."""
     fixes, kept = evidence.fixes, evidence.kept
-    step_km = geo.distance_km(previous(fixes.position), fixes.position)
-    shifted = ~fixes.starts & too_far(step_km, fixes.step_ms, numbers(fixes.tracks, "groundspeed"))
-    jumps = np.union1d(np.flatnonzero(evidence.faults.position_jump), kept[shifted])
+    jumps = np.union1d(np.flatnonzero(evidence.faults.position_jump), kept[fixes.shifted])
     origins = kept[np.searchsorted(kept, jumps) - 1]
     jump_km = geo.distance_km(_positions(evidence, origins), _positions(evidence, jumps))
     elapsed_ms, grounded = evidence.ms[jumps] - evidence.ms[origins], on_ground(evidence.tracks)

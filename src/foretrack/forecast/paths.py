@@ -70,7 +70,7 @@ class Paths:
     def __getitem__(self, chosen: Array | slice) -> "Paths":
         forks = (None if part is None else part[chosen] for part in (self.forks, self.fork_weights))
         own = (part[chosen] for part in (self.points, self.landing_s, self.trusted_s))
-        return Paths(Frames(self.frames.axes[chosen]), *own, *forks)  # type: ignore[arg-type]
+        return Paths(Frames(self.frames.axes[chosen]), *own, *forks)
 
     def without_forks(self) -> "Paths":
         return Paths(self.frames, self.points, self.landing_s, self.trusted_s)

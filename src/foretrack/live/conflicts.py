@@ -17,7 +17,7 @@ AHEAD_S = 240
 CLOSE_NM, CLOSE_LOW_NM, LOW_FT, CLOSE_FT = 5, 3, 18_000, 800
 # Parallel runways and circuits are close by design.
 LOWEST_FT, FINAL_APPROACH_S = 4000, 240
-LEAST_PROBABILITY = 0.1
+LEAST_PROBABILITY = 0.2
 # Pairs are looked for at every third step, with room for how far they move in between.
 SEARCH_STEPS, SEARCH_KM, SEARCH_FT = 3, 15, 1800
 MOST_NEIGHBOURS = 6

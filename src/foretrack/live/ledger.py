@@ -32,7 +32,8 @@ class Ledger:
 
     @cached_property
     def last(self) -> Array:
-        return np.append(self.first, self.table.height)[1:] - 1
+        last: Array = np.append(self.first, self.table.height)[1:] - 1
+        return last
 
     @cached_property
     def numbers(self) -> Array:

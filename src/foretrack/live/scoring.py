@@ -86,7 +86,8 @@ class Scorer:
         def reach(seconds: float) -> Array:
             at = np.searchsorted(samples, ledger.row_at(last_ms - round(seconds * 1000)), side="right") - 1
             unbroken = ledger.row_at(last_ms - round(seconds * 1000) - SETTLING_SAMPLES * GAP_MS[0])
-            return np.maximum(samples[np.maximum(at - SETTLING_SAMPLES, 0)], unbroken)
+            rows: Array = np.maximum(samples[np.maximum(at - SETTLING_SAMPLES, 0)], unbroken)
+            return rows
 
         # A site's model hands flights on to general, which must then make up the forecasts that it missed.
         near, far = (

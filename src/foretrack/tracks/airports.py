@@ -8,7 +8,11 @@ import numpy as np
 import polars as pl
 
 from foretrack import geo
-from foretrack.arrays import Array
+from foretrack.arrays import Array, spread_out
+
+# No place on Earth is farther from an airport than the last.
+_SEARCHES_KM = (5, 30, 300, 4000)
+_CHUNK = 128
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,34 @@ class Airports:
             [self.by_code.get((code or "").strip().upper(), -1) for code in codes.to_list()], np.int64
         )
 
+    @cached_property
+    def _south_to_north(self) -> tuple[Array, Array]:
+        order = np.argsort(self.position[:, 2])
+        return order, self.position[order, 2]
+
+    def within(self, position: Array, km: float) -> tuple[Array, Array]:
+        """Each pair of a position and an airport this near it, as two arrays of indexes."""
+        order, north = self._south_to_north
+        angle, pairs = km / geo.EARTH_RADIUS_KM, [np.zeros((2, 0), int)]
+        for start in range(0, len(position), _CHUNK):
+            part = position[start : start + _CHUNK]
+            first, end = (np.searchsorted(north, part[:, 2] + side * angle) for side in (-1, 1))
+            own, rank = spread_out(end - first)
+            airport = order[first[own] + rank]
+            near = geo.dot(part.take(own, axis=0), self.position.take(airport, axis=0)) > np.cos(angle)
+            pairs.append(np.stack([own[near] + start, airport[near]]))
+        own, airport = np.hstack(pairs)
+        return own, airport
+
     def nearest(self, position: Array) -> Array:
         """The index of the airport nearest to each position."""
-        chunks = np.array_split(position, len(position) // 256 + 1)
-        return np.concatenate([(chunk @ self.position.T).argmax(axis=1) for chunk in chunks])
+        found = np.full(len(position), -1)
+        for km in _SEARCHES_KM:
+            rows = np.flatnonzero(found < 0)
+            own, airport = self.within(position[rows], km)
+            nearest_last = np.argsort(geo.dot(position[rows[own]], self.position[airport]))
+            found[rows[own[nearest_last]]] = airport[nearest_last]
+        return found
 
 
 @cache

@@ -29,14 +29,16 @@ class Motion:
 class Fixes:
     """Row ``i`` of every array is row ``i`` of ``tracks``, as ``clean`` returns them."""
 
-    def __init__(self, tracks: pl.DataFrame) -> None:
+    def __init__(self, tracks: pl.DataFrame, position: Array | None = None) -> None:
         self.tracks = tracks
         self.starts = flight_starts(tracks)
         self.flight = np.cumsum(self.starts, dtype=np.int32) - 1
         self.first = np.flatnonzero(self.starts)
         self.last = np.append(self.first, len(self.starts))[1:] - 1
         self.ms = epoch_ms(tracks)
-        self.position = geo.to_vectors(numbers(tracks, "latitude"), numbers(tracks, "longitude"))
+        if position is None:
+            position = geo.to_vectors(numbers(tracks, "latitude"), numbers(tracks, "longitude"))
+        self.position = position
 
     def __len__(self) -> int:
         return len(self.ms)
@@ -62,8 +64,14 @@ class Fixes:
     @cached_property
     def history_start(self) -> Array:
         """The earliest row that is joined to each row by a flyable path."""
+        return latest(self.starts | self.shifted)
+
+    @cached_property
+    def shifted(self) -> Array:
+        """Mark the fixes that no aircraft could have reached from the one before."""
         km = geo.distance_km(previous(self.position), self.position)
-        return latest(self.starts | too_far(km, self.step_ms, self.reported["groundspeed"]))
+        marked: Array = ~self.starts & too_far(km, self.step_ms, self.reported["groundspeed"])
+        return marked
 
     @cached_property
     def altitude(self) -> Array:

@@ -1,5 +1,6 @@
 """The track table. Names and units are those of the ``traffic`` library."""
 
+import numpy as np
 import polars as pl
 
 from foretrack.arrays import Array
@@ -41,11 +42,13 @@ def column(tracks: pl.DataFrame, name: str) -> pl.Series:
 
 def numbers(tracks: pl.DataFrame, name: str) -> Array:
     """A numeric column, with NaN for what is unknown."""
-    return column(tracks, name).to_numpy()
+    return tracks[name].to_numpy() if name in tracks.columns else np.full(tracks.height, np.nan)
 
 
 def on_ground(tracks: pl.DataFrame) -> Array:
-    return column(tracks, "onground").fill_null(False).to_numpy()
+    if "onground" not in tracks.columns:
+        return np.zeros(tracks.height, bool)
+    return tracks["onground"].fill_null(False).to_numpy()
 
 
 def epoch_ms(tracks: pl.DataFrame) -> Array:
