@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -20,31 +21,36 @@ log = logging.getLogger(__name__)
 
 # What the scheme minimises, for each hour: flights over capacity, then open positions. A change costs extra.
 OVERLOAD_COST, POSITION_COST, CHANGE_COST = 1000.0, 1.0, 0.3
+NO_CAPACITIES = pl.DataFrame(schema={"sector": pl.String, "entries": pl.Float64, "occupancy": pl.Float64})
 
 
 def read_capacities(source: Source) -> pl.DataFrame:
     """For each sector or position, the ``entries`` an hour, the ``occupancy`` at once, or both."""
     given = Columns.read(source, "the capacities")
     names = given.text("sector", "name", "position")
-    hourly = given.numbers("entries", "entries_per_hour", "hourly_entries", "capacity", required=False)
+    an_hour = given.numbers("entries", "entries_per_hour", "hourly_entries", "capacity", required=False)
     at_once = given.numbers("occupancy", "peak_occupancy", "max_occupancy", required=False)
-    if not hourly.count() + at_once.count():
+    if not an_hour.count() + at_once.count():
         raise InputError(f"{given.where}: needs a column entries (an hour) or occupancy (at once)")
-    if len(wrong := (names.is_duplicated() | (hourly < 0) | (at_once < 0)).arg_true()):
+    if len(wrong := (names.is_duplicated() | (an_hour < 0) | (at_once < 0)).arg_true()):
         raise InputError(
             f"{given.where}, row {wrong[0] + 1}: {names[wrong[0]]} needs one capacity, of 0 or more"
         )
-    return pl.DataFrame({"sector": names, "entries": hourly, "occupancy": at_once})
+    return pl.DataFrame({"sector": names, "entries": an_hour, "occupancy": at_once})
+
+
+def hourly(name: str, step_s: int) -> pl.Expr:
+    """A count of entries, summed over the hour that ends with each period."""
+    periods = max(round(3600 / step_s), 1)
+    return pl.col(name).rolling_sum(periods, min_samples=1).over("sector") * 3600 / (periods * step_s)
 
 
 def against(counts: pl.DataFrame, capacities: pl.DataFrame, step_s: int) -> pl.DataFrame:
-    """Each count beside its capacity. Entries are summed over the hour that ends with the period."""
-    periods = max(round(3600 / step_s), 1)
-
-    def hourly(name: str) -> pl.Expr:
-        return pl.col(name).rolling_sum(periods, min_samples=1).over("sector") * 3600 / (periods * step_s)
-
-    measures: dict[str, Callable[[str], pl.Expr]] = {"entries": hourly, "occupancy": pl.col}
+    """Each count beside its capacity."""
+    measures: dict[str, Callable[[str], pl.Expr]] = {
+        "entries": partial(hourly, step_s=step_s),
+        "occupancy": pl.col,
+    }
     parts = [
         counts.select(
             "sector",
@@ -139,6 +145,30 @@ def read_staffing(source: Source, periods: Periods, options: ReadOptions | None)
     return staffed
 
 
+def in_positions(stays: pl.DataFrame, members: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The stays in each ``position`` of ``members``, and the positions' names.
+
+    A flight that passes between the sectors of a position enters it once.
+    """
+    names = members["position"].unique(maintain_order=True)
+    index = pl.col("position").replace_strict(names, np.arange(len(names)))
+    worked = stays.join(members.select("sector", index), on="sector").with_columns(
+        sector="position", path=pl.struct("flight_id", "alternative").rank("dense")
+    )
+    return crossing.merged(worked.drop("position")), names
+
+
+def with_positions(capacities: pl.DataFrame, members: pl.DataFrame, sectors: list[str]) -> pl.DataFrame:
+    """A position with no capacity of its own takes the lowest of its sectors'."""
+    named_members = members.with_columns(sector=pl.Series(sectors)[members["sector"]])
+    lowest = (
+        named_members.join(capacities, on="sector")
+        .group_by(sector="position")
+        .agg(pl.col("entries", "occupancy").min())
+    )
+    return pl.concat([capacities, lowest]).unique("sector", keep="first", maintain_order=True)
+
+
 def compare(
     stays: pl.DataFrame,
     sectors: list[str],
@@ -148,23 +178,11 @@ def compare(
     periods: Periods,
     clock_spread_s: float,
 ) -> pl.DataFrame:
-    """Each configuration in each period. A flight that passes between the sectors of a position enters it once."""
+    """Each configuration in each period."""
     members = configurations.unique(["position", "sector"], maintain_order=True)
-    names = members["position"].unique(maintain_order=True)
-    index = pl.col("position").replace_strict(names, np.arange(len(names)))
-    worked = (
-        stays.join(members.select("sector", index), on="sector")
-        .with_columns(sector="position")
-        .drop("position")
-    )
-    worked = worked.with_columns(path=pl.struct("flight_id", "alternative").rank("dense"))
-    counts = count(crossing.merged(worked), names.to_list(), periods, clock_spread_s)
-
-    by_member = members.with_columns(sector=pl.Series(sectors)[members["sector"]]).join(
-        capacities, on="sector"
-    )
-    lowest = by_member.group_by(sector="position").agg(pl.col("entries", "occupancy").min())
-    limits = pl.concat([capacities, lowest]).unique("sector", keep="first", maintain_order=True)
+    worked, names = in_positions(stays, members)
+    counts = count(worked, names.to_list(), periods, clock_spread_s)
+    limits = with_positions(capacities, members, sectors)
     if len(unlimited := names.filter(~names.is_in(limits["sector"].implode()))):
         raise InputError(f"no capacity is given for {named(unlimited)}, nor for any sector there")
     loads = against(counts, limits, periods.step_s).rename({"sector": "position"})
@@ -197,10 +215,10 @@ def compare(
 def opening_scheme(comparison: pl.DataFrame, step_s: int) -> pl.DataFrame:
     """The cheapest sequence of the configurations that can be staffed, by dynamic programming."""
     options = max(comparison["configuration"].n_unique(), 1)
-    hourly = comparison.select(
+    an_hour = comparison.select(
         OVERLOAD_COST * pl.col("overload") + POSITION_COST * pl.col("positions")
     ).to_series()
-    cost = np.where(comparison["possible"], hourly.to_numpy() * step_s / 3600, np.inf).reshape(-1, options)
+    cost = np.where(comparison["possible"], an_hour.to_numpy() * step_s / 3600, np.inf).reshape(-1, options)
     if len(short := np.flatnonzero(np.isinf(cost).all(axis=1))):
         row = comparison.row(int(short[0]) * options, named=True)
         raise InputError(

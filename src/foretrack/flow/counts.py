@@ -4,6 +4,7 @@ Traffic is drawn many times. In each draw every flight takes one of its routes, 
 share of its time spread. A flight's draws depend only on its id, so a change to one leaves the others alone.
 """
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -33,17 +34,16 @@ class Periods:
     count: int
 
     @classmethod
-    def covering(cls, stays: pl.DataFrame, step_s: float, sectors: int = 1, margin_s: float = 0) -> "Periods":
+    def starting(cls, start_s: float, span_s: float, step_s: float) -> "Periods":
+        """From the period that holds ``start_s``."""
         if step_s % 1:
             raise InputError("a period must be a whole number of seconds")
-        if stays.is_empty():
-            return cls(0, int(step_s), 0)
-        reach = _SIGMAS[-1]
-        start, end = stays.select(
-            ((pl.col("entry_s") - reach * (pl.col("entry_spread") + margin_s)).min() / step_s).floor(),
-            ((pl.col("exit_s") + reach * (pl.col("exit_spread") + margin_s)).max() / step_s).ceil(),
-        ).row(0)
-        periods = cls(int(start * step_s), int(step_s), int(end - start))
+        return cls(int(start_s // step_s * step_s), int(step_s), math.ceil(span_s / step_s))
+
+    @classmethod
+    def covering(cls, stays: pl.DataFrame, step_s: float, sectors: int = 1, margin_s: float = 0) -> "Periods":
+        start, end = stays.select(_earliest(margin_s).min(), _latest(margin_s).max()).fill_null(0).row(0)
+        periods = cls.starting(start, end - start // step_s * step_s, step_s)
         if periods.count * sectors > MOST_ROWS:
             raise InputError(
                 f"the flights span {periods.count * step_s / 86400:,.0f} days, which makes over {MOST_ROWS:,} "
@@ -54,6 +54,22 @@ class Periods:
     @property
     def edges_s(self) -> Array:
         return self.start_s + self.step_s * np.arange(self.count + 1)
+
+    @property
+    def end_s(self) -> int:
+        return self.start_s + self.step_s * self.count
+
+    def near(self, stays: pl.DataFrame) -> pl.DataFrame:
+        """The stays that are in these periods in any draw."""
+        return stays.filter(_earliest() < self.end_s, _latest() > self.start_s)
+
+
+def _earliest(margin_s: float = 0) -> pl.Expr:
+    return pl.col("entry_s") - float(_SIGMAS[-1]) * (pl.col("entry_spread") + margin_s)
+
+
+def _latest(margin_s: float = 0) -> pl.Expr:
+    return pl.col("exit_s") + float(_SIGMAS[-1]) * (pl.col("exit_spread") + margin_s)
 
 
 def weighted(stays: pl.DataFrame, weights: pl.DataFrame | None = None) -> pl.DataFrame:
@@ -149,15 +165,13 @@ def differences(
 ) -> pl.DataFrame:
     """The new counts that differ from the old, where the ``changed`` stays are, with the old beside them."""
     sectors = changed["sector"].unique().sort().to_list() or [0]
-    reach, edges = _SIGMAS[-1], periods.edges_s
-    matters = (
-        pl.col("sector").is_in(sectors)
-        & (pl.col("entry_s") - reach * pl.col("entry_spread") < edges[-1])
-        & (pl.col("exit_s") + reach * pl.col("exit_spread") > edges[0])
-    )
     renumbered = pl.col("sector").replace_strict(sectors, range(len(sectors)))
     old, new = (
-        count(stays.filter(matters).with_columns(renumbered), [names[each] for each in sectors], periods)
+        count(
+            periods.near(stays).filter(pl.col("sector").is_in(sectors)).with_columns(renumbered),
+            [names[each] for each in sectors],
+            periods,
+        )
         for stays in (before, after)
     )
     differs = pl.any_horizontal(new[name] != old[name] for name in new.columns[3:])

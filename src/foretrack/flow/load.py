@@ -59,7 +59,7 @@ class SectorLoad:
             if read.plans or read.routes or read.flown:
                 raise InputError("give forecasts on their own, so that no flight is counted twice")
             forecasts = stays.from_forecasts(pl.concat(read.forecasts))
-            parts = [stays.already_inside(stays.stays_of(self.airspace, forecasts), forecasts)]
+            parts = [stays.forecast_stays(self.airspace, forecasts)]
             self._given = [forecasts]
         elif read.routes and not read.plans and any(part["timestamp"].count() for part in read.routes):
             routes = pl.concat(read.routes).sort("flight_id", "alternative", maintain_order=True)
@@ -83,14 +83,14 @@ class SectorLoad:
         return [part for part, _ in found]
 
     @cached_property
-    def _periods(self) -> counts.Periods:
+    def periods(self) -> counts.Periods:
         return counts.Periods.covering(
             self._stays, self._step_s, len(self.airspace.names), self._clock_spread_s
         )
 
     @cached_property
     def _counts(self) -> pl.DataFrame:
-        return counts.count(self._stays, self.airspace.names, self._periods, self._clock_spread_s)
+        return counts.count(self._stays, self.airspace.names, self.periods, self._clock_spread_s)
 
     def counts(self) -> pl.DataFrame:
         """Entries and occupancy, with 80% ranges, for every sector and period."""
@@ -131,7 +131,7 @@ class SectorLoad:
                 "capacities for what is no sector give no hotspots: %s",
                 named(limits["sector"].filter(~is_sector)),
             )
-        return capacity.hotspots(capacity.against(self.counts(), limits, self._periods.step_s))
+        return capacity.hotspots(capacity.against(self.counts(), limits, self.periods.step_s))
 
     def clusters(
         self, close_nm: float = clusters.CLOSE_NM, close_ft: float = clusters.CLOSE_FT
@@ -146,7 +146,7 @@ class SectorLoad:
         else:
             parts = replace(self._setting, alternatives=False).in_batches(self._flights, sample)
         return clusters.clusters(
-            pl.concat(parts), self.airspace.names, self._periods.step_s, close_nm, close_ft
+            pl.concat(parts), self.airspace.names, self.periods.step_s, close_nm, close_ft
         )
 
     def compare(self, configurations: Source, capacities: Source, staffing: Source = None) -> pl.DataFrame:
@@ -156,8 +156,8 @@ class SectorLoad:
             self.airspace.names,
             capacity.read_configurations(configurations, self.airspace.names),
             capacity.read_capacities(capacities),
-            capacity.read_staffing(staffing, self._periods, self._options),
-            self._periods,
+            capacity.read_staffing(staffing, self.periods, self._options),
+            self.periods,
             self._clock_spread_s,
         )
 
@@ -173,7 +173,7 @@ class SectorLoad:
 
     def opening_scheme(self, comparison: pl.DataFrame) -> pl.DataFrame:
         """From ``compare``: the least overload, then the fewest positions and changes."""
-        return capacity.opening_scheme(comparison, self._periods.step_s)
+        return capacity.opening_scheme(comparison, self.periods.step_s)
 
 
 def _in_parts(trajectories: Trajectories) -> list[Trajectories]:

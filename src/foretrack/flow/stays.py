@@ -20,6 +20,16 @@ log = logging.getLogger(__name__)
 RADIUS_90_SIGMAS = 2.146
 # The variants of a forecast: probability, standard deviations to the left, and the share of the altitude band.
 FORECAST_VARIANTS = ((0.4, 0, 0), (0.15, 1.8, 0), (0.15, -1.8, 0), (0.15, 0, 1), (0.15, 0, -1))
+NO_STAYS = pl.DataFrame(
+    schema={
+        **dict.fromkeys(("path", "sector"), pl.Int64),
+        **{
+            f"{side}_{name}": pl.Float64 for side in ("entry", "exit") for name in ("s", "altitude", "spread")
+        },
+        **{"flight_id": pl.String, "alternative": pl.Int32, "seed": pl.Int64},
+        **{"from_share": pl.Float64, "to_share": pl.Float64, "enters": pl.Boolean},
+    }
+)
 
 
 def stays_of(airspace: Airspace, trajectories: Trajectories) -> pl.DataFrame:
@@ -108,8 +118,8 @@ def from_forecasts(forecasts: pl.DataFrame) -> Trajectories:
     return Trajectories.joined(variants)
 
 
-def already_inside(stays: pl.DataFrame, trajectories: Trajectories) -> pl.DataFrame:
+def forecast_stays(airspace: Airspace, forecasts: Trajectories) -> pl.DataFrame:
     """An aircraft that is in a sector when its forecast begins does not enter it."""
-    paths = trajectories.paths
+    stays, paths = stays_of(airspace, forecasts), forecasts.paths
     begins = paths.values["seconds"][paths.first][stays["path"].to_numpy()]
     return stays.with_columns(enters=pl.col("entry_s") > pl.Series(begins) + 0.5)

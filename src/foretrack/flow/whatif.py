@@ -1,13 +1,14 @@
 """Keeping the load current as plans and reservations change."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from foretrack.airspace.paths import Paths
 from foretrack.airspace.reservations import Reservations
 from foretrack.airspace.volumes import Airspace, AirspaceSource
+from foretrack.arrays import Array
 from foretrack.errors import InputError
 from foretrack.flow import counts
 from foretrack.flow.stays import check_clocks, stays_of
@@ -20,6 +21,8 @@ from foretrack.units import Duration, seconds
 
 # A detour or a late flight can meet a reservation that its plan just misses.
 MARGIN_S = 1800
+# The flights that a change touched, and their new stays by ``keep_plans``.
+_Change = tuple[list[str], dict[bool, pl.DataFrame]]
 
 
 class WhatIf:
@@ -42,22 +45,46 @@ class WhatIf:
         """The flights that the last change touched."""
         self._predictor, self._step_s = predictor or RoutePredictor(), seconds(every)
         self._setting = self._predictor.setting
-        first = self._predictor.read(plans, flights)
+        first = plans if isinstance(plans, Flights) else self._predictor.read(plans, flights)
         check_clocks(first.table["flight_id"], first.has_clock)
         # Each flight's latest version: the flights that it came with, and its row there.
         self._versions = {name: (first, row) for row, name in enumerate(first.table["flight_id"])}
+        # When each flight's plan begins and ends.
+        self._spans: dict[str, list[float]] = {}
         # Stays by ``keep_plans``: those that are settled, and those of the changes since.
         self._settled = {kept: self._fly(first, kept) for kept in (False, True)}
-        self._changes: list[tuple[list[str], dict[bool, pl.DataFrame]]] = []
+        self._changes: list[_Change] = []
+
+    def __contains__(self, flight_id: str) -> bool:
+        return flight_id in self._versions
+
+    def __len__(self) -> int:
+        return len(self._versions)
+
+    def fork(self) -> "WhatIf":
+        """A copy that changes on its own."""
+        twin = copy(self)
+        twin._versions, twin._spans, twin._changes = (
+            copy(self._versions),
+            copy(self._spans),
+            copy(self._changes),
+        )
+        return twin
+
+    def stays(self) -> dict[bool, pl.DataFrame]:
+        """Every stay, by ``keep_plans``."""
+        return {kept: self._stays(kept, self._changes) for kept in self._settled}
 
     def counts(self) -> pl.DataFrame:
-        _, stays = self._before_and_after()
+        self.settle()
+        stays = self._stays(self.keep_plans, self._changes)
         periods = counts.Periods.covering(stays, self._step_s, len(self.airspace.names))
         return counts.count(stays, self.airspace.names, periods)
 
     def differences(self) -> pl.DataFrame:
         """The counts that the last change moved, with ``entries_before`` and ``occupancy_before``."""
-        before, after = self._before_and_after()
+        self.settle()
+        before, after = self._settled[self.keep_plans], self._stays(self.keep_plans, self._changes)
         touched = pl.concat(
             each.filter(pl.col("flight_id").is_in(self.recomputed)) for each in (before, after)
         )
@@ -66,14 +93,28 @@ class WhatIf:
 
     def trajectories(self, ids: list[str]) -> pl.DataFrame:
         """These flights in 4D, as ``planned`` and as ``predicted``."""
-        flights = self._flights(ids)
         return pl.concat(
-            replace(self._setting, keep_plans=kept, alternatives=False)
-            .predict_all(flights)
-            .table()
-            .with_columns(trajectory=pl.lit(name))
+            self.routes(ids, kept).table().with_columns(trajectory=pl.lit(name))
             for name, kept in (("planned", True), ("predicted", False))
         )
+
+    def routes(self, ids: list[str], keep_plans: bool, alternatives: bool = False) -> Trajectories:
+        setting = replace(self._setting, keep_plans=keep_plans, alternatives=alternatives)
+        return setting.predict_all(self.flights(ids))
+
+    def flights(self, ids: list[str] | None = None) -> Flights:
+        """The latest version of these flights, or of all."""
+        ids = list(self._versions) if ids is None else ids
+        if unknown := [name for name in ids if name not in self._versions]:
+            raise InputError(f"no such flight: {named(unknown)}")
+        groups: dict[int, tuple[Flights, list[int]]] = {}
+        for flights, row in map(self._versions.__getitem__, ids):
+            groups.setdefault(id(flights), (flights, []))[1].append(row)
+        return Flights.joined([flights.take(np.array(rows)) for flights, rows in groups.values()])
+
+    def airborne(self, start_s: Array, end_s: Array) -> list[str]:
+        """The flights that may be in the air during any of these times."""
+        return during(list(self._spans), np.array(list(self._spans.values())), start_s, end_s)
 
     def change_plans(self, plans: Source = None, flights: Source = None) -> pl.DataFrame:
         """Refile or add ``plans``, or change what ``flights`` gives, such as a ``departure_at``. The rest stays."""
@@ -84,7 +125,7 @@ class WhatIf:
         if not ids:
             raise InputError("the change names no flight")
         known = [name for name in ids if name in self._versions]
-        before = self._flights(known).table if known else with_all(pl.DataFrame(), FLIGHT_COLUMNS)
+        before = self.flights(known).table if known else with_all(pl.DataFrame(), FLIGHT_COLUMNS)
         # A new clock replaces the old one, whichever end that was at.
         retimed = given.filter(pl.coalesce("departure_at", "arrival_at").is_not_null())["flight_id"].implode()
         before = before.with_columns(
@@ -106,18 +147,21 @@ class WhatIf:
                 )
             )
         if same := [name for name in ids if name not in fresh]:
-            parts.append(self._flights(same).described(details))
-        changed = Flights.joined(parts)
-        check_clocks(changed.table["flight_id"], changed.has_clock)
-        sequences = self._replace(changed.table["flight_id"].to_list(), changed)
-        self._versions |= {name: (changed, row) for row, name in enumerate(changed.table["flight_id"])}
+            parts.append(self.flights(same).described(details))
+        return self.put(Flights.joined(parts))
+
+    def put(self, flights: Flights) -> pl.DataFrame:
+        """Add these flights, each in place of its earlier version."""
+        check_clocks(flights.table["flight_id"], flights.has_clock)
+        sequences = self._replace(flights.table["flight_id"].to_list(), flights)
+        self._versions |= {name: (flights, row) for row, name in enumerate(flights.table["flight_id"])}
         return sequences
 
     def cancel(self, ids: list[str]) -> pl.DataFrame:
-        self._flights(ids)
+        self.flights(ids)
         sequences = self._replace(ids, None)
         for name in set(ids):
-            del self._versions[name]
+            del self._versions[name], self._spans[name]
         return sequences
 
     def change_reservations(
@@ -128,26 +172,14 @@ class WhatIf:
         if areas is None and old is None:
             raise InputError("reservations need their areas")
         new = Reservations(reservations, old.areas if old and areas is None else areas or [])
-        start, end = new.changes_from(old)
         self._setting = replace(self._setting, reservations=new)
-        flights = self._flights(list(self._versions))
-        planned: Paths = self._setting.model.profiles.fly(flights)
-        leaves, lands = (planned.values["seconds"][rows, None] for rows in (planned.first, planned.last))
-        touched = flights.take(
-            np.flatnonzero(((leaves - MARGIN_S < end) & (lands + MARGIN_S > start)).any(axis=1))
-        )
-        return self._replace(touched.table["flight_id"].to_list(), touched if len(touched) else None)
-
-    def _flights(self, ids: list[str]) -> Flights:
-        if unknown := [name for name in ids if name not in self._versions]:
-            raise InputError(f"no such flight: {named(unknown)}")
-        groups: dict[int, tuple[Flights, list[int]]] = {}
-        for flights, row in map(self._versions.__getitem__, ids):
-            groups.setdefault(id(flights), (flights, []))[1].append(row)
-        return Flights.joined([flights.take(np.array(rows)) for flights, rows in groups.values()])
+        touched = self.airborne(*new.changes_from(old))
+        return self._replace(touched, self.flights(touched) if touched else None)
 
     def _fly(self, flights: Flights, keep_plans: bool) -> pl.DataFrame:
         def cross(batch: Trajectories) -> pl.DataFrame:
+            if keep_plans:
+                self._spans.update(zip(batch.about["flight_id"], spans_of(batch).tolist(), strict=True))
             return stays_of(self.airspace, batch)
 
         parts = replace(self._setting, keep_plans=keep_plans).in_batches(flights, cross)
@@ -162,18 +194,31 @@ class WhatIf:
         self.recomputed = ids
         return self.airspace.named(new[self.keep_plans].filter(alternative=0))
 
-    def _before_and_after(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """All stays before and after the last change. Changes wait until here, as this copies every stay."""
+    def _stays(self, kept: bool, changes: list[_Change]) -> pl.DataFrame:
+        parts, replaced = [], list[str]()
+        for ids, stays in reversed([([], self._settled), *changes]):
+            parts.append(
+                stays[kept].filter(~pl.col("flight_id").is_in(replaced)) if replaced else stays[kept]
+            )
+            replaced += ids
+        return pl.concat(parts[::-1])
 
-        def changed(kept: bool, changes: list[tuple[list[str], dict[bool, pl.DataFrame]]]) -> pl.DataFrame:
-            parts, replaced = [], list[str]()
-            for ids, stays in reversed([([], self._settled), *changes]):
-                parts.append(
-                    stays[kept].filter(~pl.col("flight_id").is_in(replaced)) if replaced else stays[kept]
-                )
-                replaced += ids
-            return pl.concat(parts[::-1])
-
-        self._settled = {kept: changed(kept, self._changes[:-1]) for kept in self._settled}
+    def settle(self) -> None:
+        """Fold in all changes but the last. They wait until here, as this copies every stay."""
+        self._settled = {kept: self._stays(kept, self._changes[:-1]) for kept in self._settled}
         del self._changes[:-1]
-        return self._settled[self.keep_plans], changed(self.keep_plans, self._changes)
+
+
+def spans_of(trajectories: Trajectories) -> Array:
+    """The first and last second of each trajectory."""
+    paths = trajectories.paths
+    return paths.values["seconds"][np.stack([paths.first, paths.last], axis=1)]
+
+
+def during(ids: list[str], spans: Array, start_s: Array, end_s: Array) -> list[str]:
+    """The flights whose spans come near any of these times."""
+    order = np.argsort(start_s)
+    leaves, lands = spans.reshape(-1, 2).T
+    latest_end = np.append(-np.inf, np.maximum.accumulate(end_s[order]))
+    is_near = latest_end[np.searchsorted(start_s[order], lands + MARGIN_S)] > leaves - MARGIN_S
+    return [ids[row] for row in np.flatnonzero(is_near)]

@@ -1,0 +1,42 @@
+"""Made-up capacities and areas, for the demos."""
+
+import polars as pl
+import shapely
+
+from foretrack.airspace.formats import Volume
+from foretrack.airspace.volumes import Airspace
+from foretrack.live.flow import FlowSources
+from foretrack.readers import Source
+
+
+def paris(sectors: Airspace) -> FlowSources:
+    areas = [
+        _area("DEMO-EAST", 5_000, (3.2, 48.55), (3.75, 48.55), (3.75, 48.85), (3.2, 48.9)),
+        _area("DEMO-WEST", 5_000, (1.0, 48.6), (1.55, 48.55), (1.6, 48.9), (1.1, 48.95)),
+    ]
+    return FlowSources(
+        sectors,
+        areas=areas,
+        capacities=_capacities(sectors, 30, 5),
+        illustrative=("sectors", "capacities", "areas"),
+    )
+
+
+def sfo(sectors: Airspace, plans: Source, flights: Source) -> FlowSources:
+    """The capacities are low, as the data holds San Francisco's flights only."""
+    areas = [
+        _area("DEMO-BASIN", 24_000, (-118.2, 38.4), (-116.9, 38.4), (-116.9, 39.6), (-118.2, 39.4)),
+        _area("DEMO-COAST", 24_000, (-121.6, 35.2), (-120.7, 35.0), (-120.4, 35.7), (-121.3, 36.0)),
+    ]
+    capacities = _capacities(sectors, 18, 5)
+    return FlowSources(
+        sectors, plans, flights, areas=areas, capacities=capacities, illustrative=("capacities", "areas")
+    )
+
+
+def _area(name: str, lower_ft: float, *corners: tuple[float, float]) -> Volume:
+    return Volume(name, shapely.Polygon(corners), lower_ft, 66_000)
+
+
+def _capacities(sectors: Airspace, entries: int, occupancy: int) -> pl.DataFrame:
+    return pl.DataFrame({"sector": sectors.names, "entries": entries, "occupancy": occupancy})
