@@ -1,6 +1,6 @@
 """Fitting SADAR's detectors to normal windows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import orjson
@@ -16,6 +16,7 @@ from foretrack.learning.loop import Check, Schedule, fit
 EPOCHS = 25
 FEWEST_STEPS = 200
 CHECKED_WINDOWS = 2048
+TREES = 200
 
 
 def fit_autoencoder(
@@ -25,29 +26,33 @@ def fit_autoencoder(
     budget_s: float,
     seed: int,
     start: bytes | None,
+    settings: Mapping[str, float],
+    optimiser: str | None,
     report: Callable[[Check], None],
 ) -> bytes:
     """Adam with weight decay, a plateau schedule and early stopping after seven checks, as in the paper."""
     torch.manual_seed(seed)
-    network, values = NETWORKS[architecture](), training.values()
+    network, values = NETWORKS[architecture](settings), training.values()
+    settings, batch = network.settings, int(network.settings["batch"])
     if start:
         load_weights(network, start)
     else:
         network.fit_scaler(values.reshape(-1, len(FEATURES)))
     schedule = Schedule(
-        steps=max(EPOCHS * len(values) // network.batch, FEWEST_STEPS),
+        steps=int(settings.get("steps", 0)) or max(EPOCHS * len(values) // batch, FEWEST_STEPS),
         budget_s=budget_s,
-        learning_rate=3e-3 / (4 if start else 1),
-        weight_decay=0.01,
-        checks=EPOCHS,
+        learning_rate=settings["learning_rate"] / (4 if start else 1),
+        weight_decay=settings["weight_decay"],
+        checks=int(settings.get("checks", EPOCHS)),
         patience=7,
         seed=seed,
         plateau=2,
+        optimiser=optimiser,
     )
     checked = {"windows": checking[:: len(checking) // CHECKED_WINDOWS + 1].values()}
     fit(
         network,
-        lambda rng: ({"windows": values[rng.integers(len(values), size=network.batch)]}, {}),
+        lambda rng: ({"windows": values[rng.integers(len(values), size=batch)]}, {}),
         [(checked, {})],
         schedule,
         report,
@@ -55,15 +60,15 @@ def fit_autoencoder(
     return to_onnx(network, {"windows": values[[0, 0, 0]]})
 
 
-def fit_forest(training: Windows, seed: int) -> bytes:
+def fit_forest(training: Windows, seed: int, trees: int = TREES) -> bytes:
     """An Isolation Forest as plain arrays, in the form that ``forest_scorer`` reads."""
     from sklearn.ensemble import IsolationForest
 
-    forest = IsolationForest(n_estimators=200, random_state=seed).fit(summaries(training.values()))
-    trees = [estimator.tree_ for estimator in forest.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    forest = IsolationForest(n_estimators=trees, random_state=seed).fit(summaries(training.values()))
+    grown = [estimator.tree_ for estimator in forest.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in grown[:-1])])
     columns = []
-    for root, tree in zip(roots, trees, strict=True):
+    for root, tree in zip(roots, grown, strict=True):
         leaf, own = tree.children_left < 0, np.arange(tree.node_count)
         length = tree.compute_node_depths() - 1 + _search_length(tree.n_node_samples)
         columns.append(
@@ -76,7 +81,7 @@ def fit_forest(training: Windows, seed: int) -> bytes:
             }
         )
     table = {name: np.concatenate([tree[name] for tree in columns]) for name in columns[0]}
-    whole = {**table, "roots": roots, "depth": max(tree.max_depth for tree in trees)}
+    whole = {**table, "roots": roots, "depth": max(tree.max_depth for tree in grown)}
     return orjson.dumps(whole, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, train
+from foretrack.cli.forecast import Optimiser, Settings, parse_settings
 from foretrack.cli.reading import with_read_options
 from foretrack.cli.route_options import Fixes, Plans
 from foretrack.files import check_apart, check_writable
@@ -126,6 +127,8 @@ def train_anomaly(
         bool, typer.Option("--anywhere", help="Learn motion alone, and no place, for use in any airspace.")
     ] = False,
     seed: Seed = 0,
+    settings: Settings = None,
+    optimiser: Optimiser = None,
     credit: Annotated[str, typer.Option(help="Whose data it is. Stored in the model.")] = "",
     *,
     reading: "ReadOptions",
@@ -139,7 +142,16 @@ def train_anomaly(
     check_apart([out], tracks, flights, validation, forecaster, members)
     check_writable(out)
     recipe = Recipe(
-        architecture, seconds(budget), seed, start_from, forecaster, members or (), anywhere, credit
+        architecture,
+        seconds(budget),
+        seed,
+        start_from,
+        forecaster,
+        members or (),
+        anywhere,
+        credit,
+        parse_settings(settings),
+        optimiser,
     )
     held = read_tracks(validation, flights, reading).tracks if validation else None
     train(read_tracks(tracks, flights, reading).tracks, held, recipe, show_check).save(out)

@@ -13,6 +13,13 @@ from foretrack.files import check_apart, check_writable
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
 
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=NUMBER", help="Change a setting. May be repeated.")
+]
+Optimiser = Annotated[
+    str | None, typer.Option(help="adam or rmsprop. By default Adam, with Muon where a network asks for it.")
+]
+
 
 @app.command()
 @with_read_options
@@ -69,7 +76,13 @@ def train_forecast(
     validation: Annotated[
         list[str] | None, typer.Option(help="Tracks to choose and calibrate on. May be repeated.")
     ] = None,
-    architecture: Annotated[str | None, typer.Option(help="foretrack (the default) or lstm.")] = None,
+    architecture: Annotated[
+        str | None,
+        typer.Option(
+            help="foretrack (the default); rnn, lstm, gru, attention or transformer, after Bogner's paper; "
+            "or FILE.py:Class for your own."
+        ),
+    ] = None,
     budget: Budget = "20m",
     start_from: From = None,
     seed: Seed = 0,
@@ -77,10 +90,8 @@ def train_forecast(
         list[str] | None,
         typer.Option(help="Inputs to leave out: place, details, time or traffic. May be repeated."),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=NUMBER", help="Change a setting. May be repeated."),
-    ] = None,
+    settings: Settings = None,
+    optimiser: Optimiser = None,
     credit: Annotated[str, typer.Option(help="Whose data it is. Stored in the model.")] = "",
     *,
     reading: "ReadOptions",
@@ -96,7 +107,7 @@ def train_forecast(
     check_apart([out], tracks, flights, validation)
     check_writable(out)
     recipe = Recipe(
-        architecture, seconds(budget), seed, without or (), dict(map(_setting, settings or [])), credit
+        architecture, seconds(budget), seed, without or (), parse_settings(settings), credit, optimiser
     )
     start = Learned(ModelFile.load(start_from, KIND)) if start_from else None
     train(
@@ -107,6 +118,10 @@ def train_forecast(
         show_check,
     ).save(out)
     typer.echo(f"Wrote {out}.", err=True)
+
+
+def parse_settings(texts: list[str] | None) -> dict[str, float]:
+    return dict(map(_setting, texts or []))
 
 
 def _setting(text: str) -> tuple[str, float]:

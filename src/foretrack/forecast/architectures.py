@@ -1,18 +1,21 @@
 """The trainable forecasters. A network is imported only for training, since it needs PyTorch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from foretrack.arrays import Array
-from foretrack.errors import InputError
 from foretrack.forecast.frames import Frames
 from foretrack.forecast.inputs import NetworkInputs
 from foretrack.forecast.labels import Labels
 from foretrack.forecast.recurrent_inputs import RecurrentInputs, RecurrentLabels
 from foretrack.forecast.scene import Scene
+from foretrack.learning.settings import LOOP_RANGES, Ranges, check_names
+
+# A user's own network is recorded as "lstm/Class", after the architecture whose inputs it takes.
+OWN_MARK = "/"
 
 
 class Inputs(Protocol):
@@ -27,6 +30,7 @@ class Architecture:
 
     ``settings`` are the defaults, and ``sparse_settings`` what changes for data sampled by the minute.
     A ``guarded`` model falls back towards dead reckoning unless held-out flights show that it is better.
+    A type, airline or the like is learned by name if it has ``fewest_flights``.
     """
 
     network: str
@@ -35,7 +39,39 @@ class Architecture:
     guarded: bool
     settings: dict[str, float]
     sparse_settings: dict[str, float]
+    fewest_flights: int = 20
+    needs_place: bool = False
 
+
+_PAPER = Architecture(
+    "foretrack.forecast.recurrent:RecurrentNetwork",
+    RecurrentInputs,
+    RecurrentLabels,
+    guarded=False,
+    settings={
+        "width": 64,
+        "depth": 2,
+        "mlp_width": 16,
+        "mlp_depth": 0,
+        "aircraft_width": 128,
+        "aircraft_latent": 4,
+        "dropout": 0,
+        "alpha": 1e-6,
+        "step_s": 10,
+        "history_s": 120,
+        "horizon_s": 680,
+        "season": 0,
+        "airline": 0,
+        "batch": 128,
+        "learning_rate": 3e-3,
+        "weight_decay": 0,
+        "examples_per_flight": 120,
+    },
+    sparse_settings={"step_s": 60, "history_s": 900, "horizon_s": 2040},
+    fewest_flights=1,
+    needs_place=True,
+)
+_ATTENDING = replace(_PAPER, settings=_PAPER.settings | {"heads": 4})
 
 ARCHITECTURES = {
     "foretrack": Architecture(
@@ -57,48 +93,37 @@ ARCHITECTURES = {
         },
         sparse_settings={"finest_km": 48, "placeless": 0.1, "dropout": 0, "examples_per_flight": 300},
     ),
-    "lstm": Architecture(
-        "foretrack.forecast.recurrent:RecurrentNetwork",
-        RecurrentInputs,
-        RecurrentLabels,
-        guarded=False,
-        settings={
-            "width": 64,
-            "depth": 2,
-            "mlp_width": 16,
-            "alpha": 1e-6,
-            "step_s": 10,
-            "history_s": 120,
-            "horizon_s": 680,
-            "batch": 128,
-            "learning_rate": 3e-3,
-            "weight_decay": 0,
-            "examples_per_flight": 120,
-        },
-        sparse_settings={"step_s": 60, "history_s": 900, "horizon_s": 2040},
-    ),
+    "rnn": replace(_PAPER, network="foretrack.forecast.recurrent:PlainNetwork"),
+    "lstm": _PAPER,
+    "gru": replace(_PAPER, network="foretrack.forecast.recurrent:GatedNetwork"),
+    "attention": replace(_ATTENDING, network="foretrack.forecast.attention:AttentionNetwork"),
+    "transformer": replace(_ATTENDING, network="foretrack.forecast.attention:TransformerNetwork"),
 }
 
-SETTING_RANGES = {
+SETTING_RANGES: Ranges = {
+    **LOOP_RANGES,
     "width": (1, 4096),
     "mlp_width": (1, 4096),
+    "aircraft_width": (1, 4096),
+    "aircraft_latent": (1, 256),
     "depth": (1, 16),
-    "dropout": (0, 0.9),
-    "placeless": (0, 1),
-    "widen": (1, 10),
-    "finest_km": (0.1, 10_000),
-    "alpha": (0, 1),
-    "step_s": (1, 60),
-    "history_s": (60, 3600),
-    "horizon_s": (60, 2400),
-    "batch": (4, 65_536),
-    "learning_rate": (0, 1),
-    "weight_decay": (0, 10),
-    "examples_per_flight": (1, 1_000_000),
+    "mlp_depth": (0, 16),
+    "heads": (1, 64),
+    "season": (0, 1),
+    "airline": (0, 1),
+    "dropout": (0.0, 0.9),
+    "placeless": (0.0, 1.0),
+    "widen": (1.0, 10.0),
+    "finest_km": (0.1, 10_000.0),
+    "alpha": (0.0, 1.0),
+    "step_s": (1.0, 300.0),
+    "history_s": (10.0, 3600.0),
+    "horizon_s": (10.0, 2400.0),
+    "examples_per_flight": (1.0, 1_000_000.0),
 }
 
 
 def architecture(name: str) -> Architecture:
-    if name not in ARCHITECTURES:
-        raise InputError(f"{name!r} is not an architecture; choose from {', '.join(ARCHITECTURES)}")
+    name = name.partition(OWN_MARK)[0]
+    check_names([name], ARCHITECTURES, "an architecture")
     return ARCHITECTURES[name]

@@ -185,13 +185,14 @@ class Forecaster:
         seed: int = 0,
         without: Sequence[str] = (),
         settings: Mapping[str, float] | None = None,
+        optimiser: str | None = None,
         credit: str = "",
         report: "Callable[[Check], None]" = lambda _: None,
     ) -> "Forecaster":
         """Train on some flights, and calibrate on others. Needs the ``train`` extra."""
         from foretrack.forecast.training import Recipe, train
 
-        recipe = Recipe(architecture, seconds(budget), seed, without, settings or {}, credit)
+        recipe = Recipe(architecture, seconds(budget), seed, without, settings or {}, credit, optimiser)
         start = None if start_from is None else Learned(ModelFile.load(start_from, KIND))
         held = None if validation is None else read(validation, flights)
         return cls(Learned(train(read(tracks, flights), held, recipe, start, report)))

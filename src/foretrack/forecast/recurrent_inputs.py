@@ -1,4 +1,6 @@
-"""Inputs and labels of Bogner's recurrent network: absolute positions at regular steps."""
+"""Inputs and labels of Bogner's networks: absolute positions at regular steps."""
+
+import math
 
 import numpy as np
 
@@ -12,12 +14,14 @@ from foretrack.tracks.airports import airports
 from foretrack.tracks.fixes import between
 
 AIRCRAFT = ("typecode", "country", "registration")
+# A day, a week and a year, in days.
+CYCLES = np.array([1, 7, 365.2425])
 
 
 def steps_s(spec: Spec) -> tuple[Array, Array]:
     """The times of the conditioning steps, which end at the last fix, and of the predicted ones."""
     step = spec.options["step_s"]
-    past, future = (round(spec.options[name] / step) for name in ("history_s", "horizon_s"))
+    past, future = round(spec.options["history_s"] / step), math.ceil(spec.options["horizon_s"] / step)
     return np.arange(-past, 1) * step, np.arange(1, future + 1) * step
 
 
@@ -26,6 +30,8 @@ def _coordinates(position: Array, altitude_ft: Array) -> Array:
 
 
 class RecurrentInputs:
+    """Before a flight's first fix, that fix stands."""
+
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self._past_ms = (steps_s(scene.spec)[0] * 1000).astype(np.int64)
@@ -33,17 +39,24 @@ class RecurrentInputs:
     def __call__(
         self, rows: Array, frames: Frames, speed: Array, rng: np.random.Generator | None = None
     ) -> dict[str, Array]:
-        scene, known = self.scene, airports()
+        scene, options, known = self.scene, self.scene.spec.options, airports()
         past = between(scene.state, *scene.fixes.bracket(rows[:, None], self._past_ms))
-        details = scene.details.of_fix[rows]
+        details, detailed = scene.details.of_fix[rows], "details" not in scene.spec.without
         ends = np.column_stack([scene.details.origin[details], scene.details.destination[details]])
-        return {
+        inputs = {
             "history": _coordinates(past[..., :3], past[..., 3] * 1000),
             "airports": _coordinates(known.position[ends], known.elevation_ft[ends]),
-            "airports_known": (ends >= 0).astype(np.float32),
-            "aircraft": scene.codes(rows, AIRCRAFT),
+            "airports_known": ((ends >= 0) & detailed).astype(np.float32),
+            "aircraft": scene.codes(rows, AIRCRAFT) * detailed,
             "axes": frames.axes,
         }
+        if options.get("airline"):
+            inputs["airline"] = scene.codes(rows, ("airline",)) * detailed
+        if options.get("season"):
+            angle = 2 * np.pi * (scene.fixes.ms[rows, None] / 86_400_000 / CYCLES % 1)
+            timed = "time" not in scene.spec.without
+            inputs["season"] = np.hstack([np.sin(angle), np.cos(angle)], dtype=np.float32) * timed
+        return inputs
 
 
 class RecurrentLabels:

@@ -1,5 +1,6 @@
 """Clean flights, prepared so that a model's inputs can be cut from them at any fix."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foretrack.arrays import Array, latest, run_starts
+from foretrack.forecast.countries import countries
 from foretrack.forecast.frames import Frames
 from foretrack.forecast.spec import Spec
 from foretrack.geo import EARTH_RADIUS_KM
@@ -27,6 +29,12 @@ class Details:
     table: pl.DataFrame
     origin: Array
     destination: Array
+    address: pl.Series
+
+    @cached_property
+    def country(self) -> pl.Series:
+        """Looked up only for the models that use it."""
+        return countries(self.address, self.table["registration"])
 
 
 def details_of(fixes: Fixes) -> Details:
@@ -48,17 +56,23 @@ def details_of(fixes: Fixes) -> Details:
             ends[name] = airports().find(table[name])
             codes = airports().icao[pl.Series(ends[name]).replace(-1, None)]
             table = table.with_columns(codes.alias(name))
-    table = table.with_columns(
-        airline=pl.col("callsign").str.extract(r"^([A-Z]{3})\d"),
-        country=pl.col("registration").str.extract(r"^(N|JA|HL|[A-Z0-9]{1,2}-)"),
-    )
-    return Details(np.cumsum(changes, dtype=np.int32) - 1, table, ends["origin"], ends["destination"])
+    table = table.with_columns(airline=pl.col("callsign").str.extract(r"^([A-Z]{3})\d"))
+    of_fix, address = np.cumsum(changes, dtype=np.int32) - 1, column(fixes.tracks, "icao24")[rows]
+    return Details(of_fix, table, ends["origin"], ends["destination"], address)
 
 
 class Scene:
     def __init__(self, fixes: Fixes, spec: Spec) -> None:
         self.fixes = fixes
         self.spec = spec
+        self._codes: dict[str, Array] = {}
+
+    def with_spec(self, spec: Spec) -> "Scene":
+        """The same flights for another model with the same baseline, sharing what has been prepared."""
+        assert spec.baseline_s == self.spec.baseline_s
+        scene = copy(self)
+        scene.spec, scene._codes = spec, {}
+        return scene
 
     @cached_property
     def state(self) -> Array:
@@ -87,20 +101,18 @@ class Scene:
     def details(self) -> Details:
         return details_of(self.fixes)
 
-    @cached_property
-    def _codes(self) -> dict[str, Array]:
-        return {
-            name: self.details.table[name]
-            .replace_strict(words, range(1, len(words) + 1), default=0, return_dtype=pl.Int64)
-            .fill_null(0)
-            .to_numpy()
-            for name, words in self.spec.vocabulary.items()
-        }
+    def _coded(self, name: str) -> Array:
+        if name not in self._codes:
+            words = self.spec.vocabulary[name]
+            values = self.details.country if name == "country" else self.details.table[name]
+            places = values.replace_strict(words, range(1, len(words) + 1), default=0, return_dtype=pl.Int64)
+            self._codes[name] = places.fill_null(0).to_numpy()
+        return self._codes[name]
 
     def codes(self, rows: Array, names: tuple[str, ...]) -> Array:
         """Each category's place in the vocabulary, from 1. Unknown and rare values are 0."""
         known = self.details.of_fix[rows]
-        return np.stack([self._codes[name][known] for name in names], axis=1)
+        return np.stack([self._coded(name)[known] for name in names], axis=1)
 
     def frames(self, rows: Array, mirrored: Array | None = None) -> tuple[Frames, Array]:
         """The aircraft's own frame at each fix, and its speed in km/s."""

@@ -10,8 +10,6 @@ from foretrack.forecast.spec import Site, Spec
 from foretrack.tracks.airports import airports
 from foretrack.tracks.fixes import SPARSE_STEP_S, Fixes
 
-# A value needs this many flights before it is learned by name.
-FEWEST_FLIGHTS = 20
 LARGEST_VOCABULARY = 250
 HUB_KM = 30
 # Beyond this the flights share no one plane, and so no site.
@@ -24,12 +22,19 @@ def is_sparse(fixes: Fixes) -> bool:
 
 
 def survey(
-    fixes: Fixes, training: Array, architecture: str, without: list[str], options: dict[str, float]
+    fixes: Fixes,
+    training: Array,
+    architecture: str,
+    without: list[str],
+    options: dict[str, float],
+    fewest_flights: int = 20,
 ) -> Spec:
-    """``training`` marks the flights that may be looked at."""
+    """``training`` marks the flights that may be looked at. A value with ``fewest_flights`` is learned by name."""
     details = details_of(fixes)
-    flights = details.table[details.of_fix[fixes.last[training]]]
-    vocabulary = {name: _common(flights[name]) for name in flights.columns if name != "callsign"}
+    flights = details.table.with_columns(details.country)[details.of_fix[fixes.last[training]]]
+    vocabulary = {
+        name: _common(flights[name], fewest_flights) for name in flights.columns if name != "callsign"
+    }
     site = None if "place" in without else _site(fixes, training)
     if site is None:
         vocabulary |= {"airline": [], "origin": [], "destination": []}
@@ -42,8 +47,8 @@ def survey(
     return Spec(architecture, baseline_s, memory_s, site, dense_only, without, vocabulary, options)
 
 
-def _common(values: pl.Series) -> list[str]:
-    counts = values.drop_nulls().value_counts().filter(pl.col("count") >= FEWEST_FLIGHTS)
+def _common(values: pl.Series, fewest: int) -> list[str]:
+    counts = values.drop_nulls().value_counts().filter(pl.col("count") >= fewest)
     return counts.sort("count", values.name, descending=True)[values.name].head(LARGEST_VOCABULARY).to_list()
 
 

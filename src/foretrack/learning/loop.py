@@ -38,6 +38,7 @@ class Schedule:
     The learning rate falls to zero at whichever of the first two comes first. A run that stays within half
     of its budget never reads the clock for this, so it repeats exactly from its ``seed``.
     With ``plateau``, the rate does not fall with time, but halves after that many checks in a row without gain.
+    ``optimiser`` is ``adam`` or ``rmsprop`` for all weights. By default, Muon takes the network's hidden matrices.
     """
 
     steps: int
@@ -48,6 +49,7 @@ class Schedule:
     patience: int = 6
     seed: int = 0
     plateau: int | None = None
+    optimiser: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,29 @@ class Check:
 
 @cache
 def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    # A GPU's short floats would blur an absolute position by a thousandth of the region's width.
+    torch.backends.cudnn.allow_tf32 = False
+    return torch.device("cuda")
 
 
 def mixed_precision(network: nn.Module) -> torch.autocast:
     """Half-width products while training, where the processor has them. They are up to four times as fast."""
     native = device().type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.autocast("cpu", torch.bfloat16, enabled=network.training and native)
+
+
+class Eager:
+    """Runs a network as its exported graph would, for scoring it without the cost of an export."""
+
+    def __init__(self, network: nn.Module, example: Mapping[str, Array]) -> None:
+        self._network = copy.deepcopy(network).to(device()).eval()
+        self.outputs = list(self(example))
+
+    @torch.no_grad()
+    def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        return {name: values.cpu().numpy() for name, values in self._network(tensors(inputs)).items()}
 
 
 def fit(
@@ -96,7 +114,7 @@ def fit(
             group["lr"] = schedule.learning_rate * min(
                 step / min(200, schedule.steps / 10), plateau_share if schedule.plateau else 2 * (1 - done), 1
             )
-        inputs, labels = map(_tensors, draw(rng))
+        inputs, labels = map(tensors, draw(rng))
         loss = torch.stack(list(network.losses(network(inputs), labels).values())).sum()
         network.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
@@ -132,12 +150,14 @@ def fit(
 
 
 def _optimisers(network: Network, schedule: Schedule) -> list[torch.optim.Optimizer]:
-    hidden = network.hidden_matrices()
+    hidden = network.hidden_matrices() if schedule.optimiser in (None, "muon") else []
     rest = [weight for weight in network.parameters() if all(weight is not other for other in hidden)]
     groups: list[dict[str, object]] = [
         {"params": [weight for weight in rest if weight.ndim > 1]},
         {"params": [weight for weight in rest if weight.ndim <= 1], "weight_decay": 0},
     ]
+    if schedule.optimiser == "rmsprop":
+        return [torch.optim.RMSprop(groups, weight_decay=schedule.weight_decay, foreach=True)]
     adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True)
     if not hidden:
         return [adam]
@@ -147,12 +167,12 @@ def _optimisers(network: Network, schedule: Schedule) -> list[torch.optim.Optimi
     ]
 
 
-def _tensors(arrays: Mapping[str, Array]) -> Batch:
+def tensors(arrays: Mapping[str, Array]) -> Batch:
     return {name: torch.from_numpy(values).to(device()) for name, values in arrays.items()}
 
 
 @torch.no_grad()
 def _held_out_loss(network: Network, held_out: Sequence[Examples]) -> tuple[float, dict[str, float]]:
-    losses = [network.losses(network(_tensors(inputs)), _tensors(labels)) for inputs, labels in held_out]
+    losses = [network.losses(network(tensors(inputs)), tensors(labels)) for inputs, labels in held_out]
     terms = {name: float(np.mean([loss[name].item() for loss in losses])) for name in losses[0]}
     return sum(terms.values()), terms
