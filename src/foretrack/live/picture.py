@@ -33,6 +33,7 @@ class Picture:
 
     now_ms: int
     late: int
+    repeats_positions: bool
     aircraft: pl.DataFrame
     alerts: pl.DataFrame
     _numbers: Array

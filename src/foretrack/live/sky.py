@@ -88,6 +88,7 @@ class Sky:
         return Picture(
             batch.now_ms,
             self._legs.late,
+            batch.repeats_positions,
             aircraft,
             alerts,
             numbers,
