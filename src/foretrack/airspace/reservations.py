@@ -18,6 +18,7 @@ from foretrack.errors import InputError
 from foretrack.readers import ReadOptions, Source
 
 HIGHEST_FT = 66_000
+AREA_KEYS = ("area", "name", "area_name", "airspace", "designator", "rsa")
 
 
 class Reservations:
@@ -31,7 +32,7 @@ class Reservations:
     ) -> None:
         self.areas = Airspace.of(areas)
         given = Columns.read(table, "the reservations", options)
-        names = given.text("area", "name", "area_name", "airspace", "designator", "rsa")
+        names = given.text(*AREA_KEYS)
         start, end = given.period()
         by_name: dict[str, list[int]] = {}
         for number, volume in enumerate(self.areas.volumes):

@@ -21,6 +21,7 @@ def _writes(what: str) -> Any:
 
 @app.command()
 @with_read_options
+@shared.with_predictor_options
 def load(
     plans: Annotated[
         list[str],
@@ -31,11 +32,6 @@ def load(
     sectors: Annotated[Path, typer.Option(help="The sectors, as GeoJSON or OpenAir.", show_default=False)],
     flights: Flights = None,
     model: Model = "general",
-    history: shared.History = None,
-    history_age: shared.HistoryAge = "3h",
-    fixes: shared.Fixes = None,
-    reservations: shared.Reservations = None,
-    areas: shared.Areas = None,
     keep_plans: shared.KeepPlans = False,
     flown: Annotated[
         bool, typer.Option("--flown", help="Of plans and tracks together, count the tracks.")
@@ -62,6 +58,7 @@ def load(
     comparison: Annotated[Path | None, _writes("each configuration's overload")] = None,
     scheme: Annotated[Path | None, _writes("the opening scheme")] = None,
     *,
+    predicting: shared.PredictorOptions,
     reading: "ReadOptions",
 ) -> None:
     """Count entries and occupancy in each sector, find hotspots, and propose which sectors to open."""
@@ -70,24 +67,9 @@ def load(
     from foretrack.cli.terminal import show
     from foretrack.flow.load import SectorLoad
     from foretrack.output.tables import check_output, write_table
-    from foretrack.routes.predictor import RoutePredictor
 
-    check_apart(
-        [out, sequences, hotspots, clusters, comparison, scheme],
-        *(
-            plans,
-            flights,
-            sectors,
-            model,
-            history,
-            fixes,
-            reservations,
-            areas,
-            capacities,
-            configurations,
-            staffing,
-        ),
-    )
+    inputs = (plans, flights, sectors, model, predicting.files, capacities, configurations, staffing)
+    check_apart([out, sequences, hotspots, clusters, comparison, scheme], *inputs)
     plain = (".parquet", ".csv", ".json")
     check_output(out, (*plain, ".html"))
     check_output(clusters)
@@ -97,21 +79,11 @@ def load(
         raise InputError("--hotspots and --configurations need --capacities")
     if (comparison or scheme or staffing) and not configurations:
         raise InputError("--comparison, --scheme and --staffing need --configurations")
-    predictor = RoutePredictor(
-        model,
-        history=history,
-        history_flights=flights,
-        history_age=history_age,
-        reservations=reservations,
-        areas=areas,
-        fixes=fixes,
-        options=reading,
-    )
     found = SectorLoad(
         plans,
         sectors,
         flights,
-        predictor=predictor,
+        predictor=predicting.predictor(model, flights, reading),
         every=every,
         clock_spread=clock_spread,
         keep_plans=keep_plans,

@@ -20,15 +20,11 @@ log = logging.getLogger(__name__)
 
 @app.command()
 @with_read_options
+@shared.with_predictor_options
 def route(
     plans: Annotated[list[str], typer.Argument(help="Plans, or a schedule of flights.", show_default=False)],
     flights: Flights = None,
     model: Model = "general",
-    history: shared.History = None,
-    history_age: shared.HistoryAge = "3h",
-    fixes: shared.Fixes = None,
-    reservations: shared.Reservations = None,
-    areas: shared.Areas = None,
     keep_plans: shared.KeepPlans = False,
     out: Out = None,
     alternatives: Annotated[
@@ -36,6 +32,7 @@ def route(
     ] = None,
     planned: Annotated[Path | None, typer.Option(help="Write the plans' own trajectories here.")] = None,
     *,
+    predicting: shared.PredictorOptions,
     reading: "ReadOptions",
 ) -> None:
     """Predict the route that each flight will fly, from its plan or from a schedule and history."""
@@ -43,21 +40,11 @@ def route(
 
     from foretrack.cli.terminal import show
     from foretrack.output.tables import check_output, write_table
-    from foretrack.routes.predictor import RoutePredictor
 
-    check_apart([out, alternatives, planned], plans, flights, model, history, fixes, reservations, areas)
+    check_apart([out, alternatives, planned], plans, flights, model, predicting.files)
     for path in (out, alternatives, planned):
         check_output(path)
-    predictor = RoutePredictor(
-        model,
-        history=history,
-        history_flights=flights,
-        history_age=history_age,
-        reservations=reservations,
-        areas=areas,
-        fixes=fixes,
-        options=reading,
-    )
+    predictor = predicting.predictor(model, flights, reading)
     read = predictor.read(plans, flights)
     best = predictor.predict(read, alternatives=alternatives is not None, keep_plans=keep_plans)
     if alternatives:
