@@ -17,8 +17,8 @@ from foretrack.readers.times import from_epoch
 
 SBS_LAG_S = 5
 LONGEST_LINE = 1024
-# A position is decoded from a pair of frames, or from the aircraft's last position.
-KEPT_FRAMES, KEPT_FRAMES_S = 6, 180
+# A position is decoded from an even and an odd frame, or from the aircraft's last position.
+KEPT_PAIRS, KEPT_FRAMES, KEPT_FRAMES_S = 2, 3, 180
 
 # A receiver's own spelling only, so that noise never reaches the lenient reader of files.
 _SBS_LINE = re.compile(
@@ -146,5 +146,11 @@ class BeastDecoder:
         positions = frames.filter(
             pl.col("frame").str.contains(_POSITION_FRAME), pl.col("at") > now_s - KEPT_FRAMES_S
         )
-        from_end = pl.int_range(pl.len()).reverse().over(pl.col("frame").str.slice(2, 6))
-        self._kept, self._last_read_s = positions.filter(from_end < KEPT_FRAMES), now_s
+        is_odd = pl.col("frame").str.slice(13, 1).str.contains("[4-7c-f]")
+        ends_pair = (is_odd != is_odd.shift()).fill_null(False)
+        ends_kept_pair = ends_pair & (ends_pair.cum_sum(reverse=True) <= KEPT_PAIRS)
+        is_kept = (
+            ends_kept_pair | ends_kept_pair.shift(-1) | (pl.col("at").cum_count(reverse=True) <= KEPT_FRAMES)
+        )
+        self._kept = positions.filter(is_kept.over(pl.col("frame").str.slice(2, 6)))
+        self._last_read_s = now_s

@@ -34,7 +34,7 @@ class Playback:
 class Replay:
     """Plays from ``start`` to ``end``, by default the first fix and the last. Any thread may control it.
 
-    ``clock`` gives seconds, and is first read by the first ``take``.
+    ``clock`` gives seconds, and is first read by the first ``take``. ``tracks`` holds every fix, in time order.
     """
 
     def __init__(
@@ -53,8 +53,8 @@ class Replay:
             raise InputError("there are no fixes to replay")
         # Legs are named from the whole file, as ``detect`` names them, wherever playing starts.
         legs = split_legs(reading.tracks)
-        self._tracks = legs[np.argsort(epoch_ms(legs), kind="stable")]
-        self._ms = epoch_ms(self._tracks)
+        self.tracks = legs[np.argsort(epoch_ms(legs), kind="stable")]
+        self._ms = epoch_ms(self.tracks)
         first, last = int(self._ms[0]), int(self._ms[-1])
         self._start_ms = first if start is None else max(first, _epoch_ms(start))
         self._end_ms = last if end is None else min(last, _epoch_ms(end))
@@ -81,7 +81,7 @@ class Replay:
                 self._skip_silence()
             now_ms, restart = int(self._now_ms), self._restart
             rows = self._rows_until(now_ms)
-            tracks = self._recalled(now_ms) if restart else self._tracks[self._given : rows]
+            tracks = self._recalled(now_ms) if restart else self.tracks[self._given : rows]
             self._given, self._restart, self._finished = rows, False, now_ms >= self._end_ms
             self._fixes += tracks.height
         return Batch(tracks, now_ms, self._repeats_positions, restart)
@@ -142,7 +142,7 @@ class Replay:
         return int(np.searchsorted(self._ms, int(ms), side="right"))
 
     def _recalled(self, now_ms: int) -> pl.DataFrame:
-        past = self._tracks[: self._rows_until(now_ms)]
+        past = self.tracks[: self._rows_until(now_ms)]
         heard = past["flight_id"][self._rows_until(now_ms - RECALL_MS - 1) :].unique()
         return past.filter(pl.col("flight_id").is_in(heard.implode()))
 

@@ -19,7 +19,7 @@ from foretrack.ingest.workers import Workers
 from foretrack.output.tables import check_output, write_table
 from foretrack.tracks.schema import REQUIRED
 
-_ALWAYS = {"flight_id", *REQUIRED, "inferred_origin", "inferred_destination"}
+_ALWAYS = {"flight_id", *REQUIRED, "inferred_origin", "inferred_destination", "repeats_positions"}
 
 
 class Export:
@@ -54,11 +54,13 @@ class Export:
             partial(_join_shards, shards, holding(self._pieces, shards), self.filters.on_flights, part)
             for shards, part in zip(ranges, parts, strict=True)
         )
-        account, filled = Account(), set(_ALWAYS)
+        account, filled = Account(), set[str]()
         for columns, outcome in workers.run(jobs):
             account.include(outcome)
             filled |= columns
-        tracks = scan(parts).select(name for name in SCHEMA if name in filled and name not in BOOKKEEPING)
+        tracks = scan(parts).select(
+            name for name in SCHEMA if name in (filled - BOOKKEEPING.keys()) | _ALWAYS
+        )
         if self.path.suffix.lower() == ".parquet":
             with atomic(self.path) as path:
                 tracks.sink_parquet(path)

@@ -17,6 +17,8 @@ from foretrack.arrays import Array
 from foretrack.files import atomic
 from foretrack.ingest.account import Account
 from foretrack.ingest.filters import Filters
+from foretrack.readers import Reading
+from foretrack.readers.conforming import source_flight_id
 from foretrack.tracks.schema import COLUMNS, IDENTIFIERS
 
 SHARDS = 4096
@@ -27,6 +29,7 @@ INFERRED = dict.fromkeys(("inferred_origin", "inferred_destination", "registrati
 BOOKKEEPING = {
     "source_flight_id": pl.String(),
     "polled": pl.Boolean(),
+    "repeats_positions": pl.Boolean(),
     "at_filter_edge": pl.Boolean(),
     "shard": pl.UInt16(),
 }
@@ -44,20 +47,20 @@ class Piece:
     rows_by_shard: Array
 
 
-def as_fixes(tracks: pl.DataFrame, filters: Filters, account: Account, polled: bool) -> pl.DataFrame:
+def as_fixes(reading: Reading, filters: Filters, account: Account) -> pl.DataFrame:
     """Filter a track table and give it the store's columns. Its flights are yet to be named."""
     filters = filters.on_arrival
-    tracks = tracks.filter(filters.passing(tracks, account.dropped))
+    tracks = reading.tracks.filter(filters.passing(reading.tracks, account.dropped))
     tracks = tracks.select(
         *(pl.col(name) if name in tracks.columns else pl.lit(None).alias(name) for name in COLUMNS),
         *(pl.lit(None).alias(name) for name in SCHEMA if name not in COLUMNS),
     ).cast(SCHEMA)
     # Names that Foretrack gave are given anew, so that its own output joins the fixes it was made from.
-    named_here = pl.col("flight_id").str.extract(r"^(.*)-\d{8}T\d{6}$") == pl.coalesce(IDENTIFIERS[1:])
     tracks = tracks.with_columns(
         flight_id=pl.lit(None, pl.String),
-        source_flight_id=pl.when(~named_here.fill_null(False)).then("flight_id"),
-        polled=polled,
+        source_flight_id=source_flight_id(tracks),
+        polled=reading.polled,
+        repeats_positions=reading.repeats_positions,
         at_filter_edge=pl.Series(filters.at_edge(tracks)),
     )
     aircraft = tracks.select(AIRCRAFT).to_series()

@@ -102,13 +102,13 @@ def _staged(
     staged: Staged, readings: list[Reading], filters: Filters, details: pl.DataFrame | None, to: Path
 ) -> Staged:
     fixes = []
-    for polled in (False, True):
-        reading = combine([reading for reading in readings if reading.polled == polled])
+    for kind in {(each.polled, each.repeats_positions) for each in readings}:
+        reading = combine([each for each in readings if (each.polled, each.repeats_positions) == kind])
         staged.account.read += reading.tracks.height + sum(reading.dropped.values())
         staged.account.dropped.update(reading.dropped)
         if reading.tracks.height:
             tracks = reading.tracks if details is None else with_details(reading.tracks, details)
-            fixes.append(as_fixes(tracks, filters, staged.account, polled))
+            fixes.append(as_fixes(reading.with_tracks(tracks), filters, staged.account))
     if any(part.height for part in fixes):
         staged.pieces.append(write_piece(pl.concat(fixes), to))
     return staged

@@ -29,11 +29,10 @@ from foretrack.ingest.pieces import Piece, scan
 from foretrack.ingest.staging import stage_frame
 from foretrack.ingest.workers import Workers
 from foretrack.readers.options import DEFAULTS
-from foretrack.readers.sources import STORE_MARK
+from foretrack.readers.sources import RECORDED_PART, STORE_FORMAT, STORE_MARK
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 _FINISHED = "_finished.json"
 _DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.(parquet|held)")
 
@@ -71,8 +70,12 @@ class Store:
         return staged.account
 
     def scan(self) -> pl.LazyFrame:
-        """All the tracks, lazily."""
-        return scan([path for (_, shown), path in sorted(self._day_files().items()) if shown])
+        """All the rows, lazily. Those of a recording that is not yet filed may lack a ``flight_id``."""
+        days = [path for (_, shown), path in sorted(self._day_files().items()) if shown]
+        return scan(days + self.recorded_parts())
+
+    def recorded_parts(self) -> list[Path]:
+        return sorted(self.folder.glob(RECORDED_PART))
 
     def has_finished(self, key: str) -> bool:
         return key in self._finished()
@@ -197,13 +200,13 @@ class Store:
                 if value != getattr(Filters, name)
             }
             with atomic(self.folder / STORE_MARK) as partial:
-                partial.write_bytes(orjson.dumps({"format_version": FORMAT_VERSION, "selection": selection}))
+                partial.write_bytes(orjson.dumps({"format_version": STORE_FORMAT, "selection": selection}))
 
     def _selection(self) -> Filters:
         path = self.folder / STORE_MARK
         try:
             marker = orjson.loads(path.read_bytes())
-            if marker["format_version"] <= FORMAT_VERSION:
+            if marker["format_version"] <= STORE_FORMAT:
                 fields: dict[str, Any] = {
                     name: tuple(value) if isinstance(value, list) else value
                     for name, value in marker.get("selection", {}).items()

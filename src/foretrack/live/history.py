@@ -19,6 +19,8 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"FTRK")
 LARGEST_PAGE = 10_000
 
+Outcome = Literal["delivered", "refused"]
+
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _LARGEST_INTEGER = 2**63 - 1
 # Times are epoch microseconds. ``delivery`` is null for an alert that was never meant for a webhook.
@@ -145,7 +147,7 @@ class History:
     def get(self, alert_id: int) -> Alert | None:
         if abs(alert_id) > _LARGEST_INTEGER:
             return None
-        return next(iter(self._alerts(f"SELECT {_COLUMNS} FROM alerts WHERE id = ?", alert_id)), None)
+        return self._one(f"SELECT {_COLUMNS} FROM alerts WHERE id = ?", alert_id)
 
     def acknowledge(self, alert_id: int, acknowledged: bool = True) -> Alert | None:
         """The first acknowledgement's time stands, until it is taken back. None if there is no such alert."""
@@ -153,15 +155,13 @@ class History:
             return None
         change = "UPDATE alerts SET acknowledged_at = CASE WHEN ? THEN coalesce(acknowledged_at, ?) END"
         now = _microseconds(datetime.now(UTC))
-        return self._alerts(f"{change} WHERE id = ? RETURNING {_COLUMNS}", acknowledged, now, alert_id)[0]
+        return self._one(f"{change} WHERE id = ? RETURNING {_COLUMNS}", acknowledged, now, alert_id)
 
-    def undelivered(self, limit: int = 100) -> list[Alert]:
-        """The alerts that wait for a webhook, the oldest first."""
-        return self._alerts(
-            f"SELECT {_COLUMNS} FROM alerts WHERE delivery = 'waiting' ORDER BY id LIMIT ?", limit
-        )
+    def next_undelivered(self) -> Alert | None:
+        """The alert that has waited longest for a webhook."""
+        return self._one(f"SELECT {_COLUMNS} FROM alerts WHERE delivery = 'waiting' ORDER BY id LIMIT 1")
 
-    def settle(self, alert_id: int, outcome: Literal["delivered", "refused"]) -> None:
+    def settle(self, alert_id: int, outcome: Outcome) -> None:
         with self._transaction() as database:
             database.execute("UPDATE alerts SET delivery = ? WHERE id = ?", (outcome, alert_id))
 
@@ -179,6 +179,9 @@ class History:
             raise InputError(f"it is of format {version}; update Foretrack")
         # With a write-ahead log, someone who reads the file with another tool holds up no cycle.
         self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;" + _SCHEMA)
+
+    def _one(self, statement: str, *values: object) -> Alert | None:
+        return next(iter(self._alerts(statement, *values)), None)
 
     def _alerts(self, statement: str, *values: object) -> list[Alert]:
         with self._transaction() as database:

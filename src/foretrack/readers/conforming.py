@@ -63,6 +63,13 @@ def without_repeats(reading: Reading) -> Reading:
     return reading.without(is_repeat, REPEATS)
 
 
+def source_flight_id(tracks: pl.DataFrame) -> pl.Expr:
+    """``flight_id``, but for the names that Foretrack made from an aircraft and a time."""
+    aircraft = pl.coalesce(column(tracks, name) for name in IDENTIFIERS[1:])
+    is_made = pl.col("flight_id").str.extract(r"^(.*)-\d{8}T\d{6}$") == aircraft
+    return pl.when(~is_made.fill_null(False)).then("flight_id")
+
+
 def typed(values: pl.Series, where: str = "") -> pl.Series:
     """A column of the track table, in its type and spelling."""
     dtype = COLUMNS[values.name]
@@ -71,7 +78,7 @@ def typed(values: pl.Series, where: str = "") -> pl.Series:
     if dtype == pl.String:
         return _respelled(values, _SPELLERS.get(values.name, pl.Series.clone))
     if dtype == pl.Boolean:
-        return values if values.dtype == pl.Boolean else _flags(as_text(values), where)
+        return parse_flags(values, where)
     return parse_times(values, where=where)
 
 
@@ -98,7 +105,10 @@ def _with_ground_flag(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _flags(text: pl.Series, where: str) -> pl.Series:
+def parse_flags(values: pl.Series, where: str = "") -> pl.Series:
+    if values.dtype == pl.Boolean:
+        return values
+    text = as_text(values)
     flags = text.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None).cast(pl.Boolean)
     report_unread(text, flags, "true or false", where)
     return flags

@@ -11,16 +11,17 @@ import polars as pl
 
 from foretrack.errors import InputError
 from foretrack.readers.archives import sound_traces
-from foretrack.readers.conforming import UNNAMED, without_repeats
+from foretrack.readers.conforming import UNNAMED, source_flight_id, without_repeats
 from foretrack.readers.content import UnrelatedFileError, naming
 from foretrack.readers.details import read_details, with_details
 from foretrack.readers.formats import as_told, read_file, stem
 from foretrack.readers.layouts import from_table
 from foretrack.readers.options import DEFAULTS, ReadOptions
 from foretrack.readers.reading import Reading, combine
-from foretrack.readers.sources import Source, expand, is_path, listed
+from foretrack.readers.sources import RECORDED_PART, Source, expand, is_path, listed
 from foretrack.readers.tables import from_frame
 from foretrack.readers.traces import as_reading, in_groups, trace_table
+from foretrack.tracks.legs import split_legs
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def read_tracks(source: Source, flights: Source = None, options: ReadOptions = D
         raise InputError("no tracks were given")
     details = read_details(flights) if flights is not None and listed(flights) else None
     frames = [part for part in parts if not is_path(part)]
-    readings = list(_read_files([part for part in parts if is_path(part)], options))
+    readings = _read_paths([part for part in parts if is_path(part)], options)
     for number, frame in enumerate(frames, 1):
         with naming("the frame"):
             name = UNNAMED if len(frames) == 1 else f"{UNNAMED}-{number}"
@@ -52,6 +53,8 @@ def read_tracks(source: Source, flights: Source = None, options: ReadOptions = D
     reading = as_told(combine(readings), options)
     if reading.polled and len(readings) > 1:
         reading = without_repeats(reading)
+    if any(path.match(RECORDED_PART) for path in reading.files):
+        reading = _as_if_filed(reading)
     if reading.tracks.is_empty() and (reading.files or reading.dropped):
         where = ", ".join(str(part) if is_path(part) else "the frame" for part in parts[:_MOST_NAMED])
         raise InputError(f"{where}: holds no rows with a time and a position ({reading.summary()})")
@@ -59,8 +62,24 @@ def read_tracks(source: Source, flights: Source = None, options: ReadOptions = D
     return reading if details is None else reading.with_tracks(with_details(reading.tracks, details))
 
 
-def _read_files(sources: list[Source], options: ReadOptions) -> Iterator[Reading]:
-    files, named = expand(sources), set(map(Path, sources))
+def _as_if_filed(reading: Reading) -> Reading:
+    """A flight may begin in a store's day and go on in its recording, and for a moment both hold a fix."""
+    tracks = reading.tracks.with_columns(flight_id=source_flight_id(reading.tracks))
+    return without_repeats(reading.with_tracks(split_legs(tracks)))
+
+
+def _read_paths(sources: list[Source], options: ReadOptions) -> list[Reading]:
+    while True:
+        files = expand(sources)
+        try:
+            return list(_read_files(files, set(map(Path, sources)), options))
+        except InputError:
+            # A recording may have been filed under its days since the files were listed.
+            if all(path.exists() for path in files if path.match(RECORDED_PART)):
+                raise
+
+
+def _read_files(files: list[Path], named: set[Path], options: ReadOptions) -> Iterator[Reading]:
     stems = Counter(map(stem, files))
     unrelated = []
     done: set[Path] = set()

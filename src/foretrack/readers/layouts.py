@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from foretrack.errors import InputError
-from foretrack.readers.conforming import UNNAMED, conform, without_repeats
+from foretrack.readers.conforming import UNNAMED, conform, parse_flags, without_repeats
 from foretrack.readers.content import UnrelatedFileError
 from foretrack.readers.headers import Found, find_columns, some_of
 from foretrack.readers.numbers import as_text, parse_numbers, without_thousands
@@ -50,6 +50,8 @@ def from_table(
     tracks = _renamed(table, options, layout, where)
     # OpenSky's times are whole seconds. That is all that marks some of traffic's frames as made from it.
     repeats = is_opensky or bool(position_time) or _is_by_the_second(tracks, headers)
+    if "repeats_positions" in headers:
+        repeats = parse_flags(table["repeats_positions"], where).any()
     if not position_time:
         return replace(conform(tracks, name, where), repeats_positions=repeats)
     fixed_at = parse_times(table[position_time], options, where)

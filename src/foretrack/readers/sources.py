@@ -15,7 +15,8 @@ from foretrack.errors import InputError
 Source = Any
 
 STORE_MARK = "_foretrack_store.json"
-NEWEST_STORE_FORMAT = 1
+STORE_FORMAT = 1
+RECORDED_PART = "recording-????????T??????-*.parquet"
 _NOT_DATA = re.compile(r"^[._]|^(readme|licen[cs]e)\b|\.(md|html|png|jpe?g|pdf|ttf|py|pyc|partial)$", re.I)
 
 
@@ -69,7 +70,7 @@ def _refuse(error: OSError) -> None:
 
 def _check_store(mark: Path) -> None:
     try:
-        is_newer = orjson.loads(mark.read_bytes())["format_version"] > NEWEST_STORE_FORMAT
+        is_newer = orjson.loads(mark.read_bytes())["format_version"] > STORE_FORMAT
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{mark}: is damaged, so the store's format is unknown") from None
     if is_newer:

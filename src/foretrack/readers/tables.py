@@ -41,7 +41,9 @@ def is_parquet(path: Path) -> bool:
 
 
 def read_parquet(path: Path) -> pl.DataFrame:
-    return with_plain_headers(pl.read_parquet(path, glob=False, hive_partitioning=False))
+    # Opened once, since a recording replaces its newest file every few seconds.
+    with path.open("rb") as file:
+        return with_plain_headers(pl.read_parquet(file))
 
 
 def parse_table(data: bytes, where: str = "") -> pl.DataFrame:
