@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from foretrack.cli.options import option_group
-from foretrack.errors import InputError
 
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
@@ -39,44 +38,10 @@ _OPTIONS = {
 }
 
 
-def _read_options(
-    column: list[str] | None,
-    unit: list[str] | None,
-    asterix_edition: list[str] | None,
-    receiver: str | None,
-    **same_in_python: Any,
-) -> "ReadOptions":
+def _read_options(**given: Any) -> "ReadOptions":
     from foretrack.readers import ReadOptions
 
-    try:
-        editions = {int(key): value for key, value in _split("--asterix-edition", asterix_edition).items()}
-    except ValueError:
-        raise InputError("write --asterix-edition as CATEGORY=EDITION, such as 21=0.26") from None
-    return ReadOptions(
-        columns=_split("--column", column),
-        units=_split("--unit", unit),
-        asterix_editions=editions,
-        receiver=_position(receiver) if receiver else None,
-        **same_in_python,
-    )
-
-
-def _split(option: str, pairs: list[str] | None) -> dict[str, str]:
-    split = {}
-    for pair in pairs or []:
-        name, _, value = (part.strip() for part in pair.partition("="))
-        if not name or not value:
-            raise InputError(f"{option} {pair}: write it as NAME=VALUE")
-        split[name.lower()] = value
-    return split
-
-
-def _position(text: str) -> tuple[float, float]:
-    try:
-        latitude, longitude = map(float, text.split(","))
-    except ValueError:
-        raise InputError(f"--receiver {text}: write it as LAT,LON, such as 59.8,30.3") from None
-    return latitude, longitude
+    return ReadOptions.from_text(**given)
 
 
 with_read_options = option_group("reading", _OPTIONS, _read_options)

@@ -101,6 +101,7 @@ class Forecaster:
         every: Duration | None = None,
         horizon: Duration = "600s",
         forks: bool = False,
+        most_rows: int = MOST_ROWS,
         progress: Callable[[float], None] = lambda _: None,
     ) -> Forecasts:
         """Forecast from a table as ``read`` returns it."""
@@ -115,8 +116,8 @@ class Forecaster:
             log.info("Cleaning removed %s.", cleaned.summary())
         fixes = Fixes(cleaned.tracks)
         rows, ms = issue(fixes, at_ms, None if every is None else round(seconds(every) * 1000))
-        if len(rows) * len(horizons_s) > MOST_ROWS:
-            raise InputError(f"that is over {MOST_ROWS:,} rows, the limit; forecast less often or less far")
+        if len(rows) * len(horizons_s) > most_rows:
+            raise InputError(f"that is over {most_rows:,} rows, the limit; forecast less often or less far")
         if not len(rows) and len(fixes):
             span = cleaned.tracks["timestamp"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
             log.warning(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from foretrack.errors import InputError
@@ -93,11 +94,53 @@ class ReadOptions:
         if self.receiver and not (abs(self.receiver[0]) <= 90 and abs(self.receiver[1]) <= 180):
             raise InputError(f"{self.receiver} is not a latitude and longitude")
 
+    @classmethod
+    def from_text(
+        cls,
+        column: list[str] | None,
+        unit: list[str] | None,
+        asterix_edition: list[str] | None,
+        receiver: str | None,
+        **same_in_python: Any,
+    ) -> Self:
+        """From the options as a command or a request spells them."""
+        try:
+            editions = {
+                int(key): value for key, value in _split("--asterix-edition", asterix_edition).items()
+            }
+        except ValueError:
+            raise InputError("write --asterix-edition as CATEGORY=EDITION, such as 21=0.26") from None
+        return cls(
+            columns=_split("--column", column),
+            units=_split("--unit", unit),
+            asterix_editions=editions,
+            receiver=_position(receiver) if receiver else None,
+            **same_in_python,
+        )
+
     def start_s(self, lack: str) -> float:
         """``recorded_at`` in epoch seconds. ``lack`` tells the user why it is needed."""
         if self.recorded_at is None:
             raise InputError(f"{lack}: say when it began, as in --recorded-at 2024-05-01T12:00:00Z")
         return instant(self.recorded_at).timestamp()
+
+
+def _split(option: str, pairs: list[str] | None) -> dict[str, str]:
+    split = {}
+    for pair in pairs or []:
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not name or not value:
+            raise InputError(f"{option} {pair}: write it as NAME=VALUE")
+        split[name.lower()] = value
+    return split
+
+
+def _position(text: str) -> tuple[float, float]:
+    try:
+        latitude, longitude = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"--receiver {text}: write it as LAT,LON, such as 59.8,30.3") from None
+    return latitude, longitude
 
 
 def _check(what: str, value: object, allowed: list[str] | list[int]) -> None:
