@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ import typer
 from foretrack.cli.app import Flights, app
 from foretrack.cli.options import option_group
 from foretrack.cli.reading import with_read_options
+from foretrack.cli.route_options import PredictorOptions, with_predictor_options
 from foretrack.errors import InputError
 from foretrack.files import check_apart
 
@@ -57,6 +59,7 @@ with_address = option_group("address", _ADDRESS_OPTIONS, _address)
 
 @app.command()
 @with_read_options
+@with_predictor_options
 @with_address
 def serve(
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
@@ -76,7 +79,10 @@ def serve(
         typer.Option(help="Keep alerts in this SQLite file. By default a feed's go in your data folder."),
     ] = None,
     webhook: Annotated[
-        str | None, typer.Option(metavar="URL", help="Post new alerts here. FORETRACK_WEBHOOK gives it too.")
+        str | None,
+        typer.Option(
+            metavar="URL", help="Post new alerts here. With --feed, FORETRACK_WEBHOOK gives it too."
+        ),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -87,8 +93,21 @@ def serve(
     ] = 10,
     flights: Flights = None,
     sectors: Annotated[Path | None, typer.Option(help="Sectors, as GeoJSON or OpenAir.")] = None,
+    plans: Annotated[
+        list[str] | None, typer.Option(help="Flight plans, read again when they change. May be repeated.")
+    ] = None,
+    capacities: Annotated[str | None, typer.Option(help="Table of sector, entries and occupancy.")] = None,
+    predict_for: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILTER",
+            help="Predict routes only for this traffic, as in callsign=UAL,DAL, origin=SFO or share=25%. "
+            "The rest keep their plans. May be repeated.",
+        ),
+    ] = None,
     *,
     address: "Address",
+    predicting: PredictorOptions,
     reading: "ReadOptions",
 ) -> None:
     """Watch a live feed or a replay, with a console and an HTTP API on one port."""
@@ -97,8 +116,11 @@ def serve(
     from foretrack.feeds.opening import open_feed
     from foretrack.feeds.replay import Replay
     from foretrack.forecast.forecaster import Forecaster
+    from foretrack.live.flow import Flow, FlowSources
     from foretrack.live.history import History
+    from foretrack.live.recording import Recorder
     from foretrack.live.watch import Watch
+    from foretrack.live.webhook import Webhook
     from foretrack.readers import read_tracks
     from foretrack.server.models import models_by_kind
     from foretrack.server.running import run, until_stopped
@@ -111,7 +133,7 @@ def serve(
     if replay and poll:
         raise InputError("--poll is for --feed")
     files = [*(replay or []), *(more or [])]
-    check_apart([alerts, record], files, flights, sectors, model)
+    check_apart([alerts, record], files, flights, sectors, model, plans, capacities, predicting.files)
     if feed:
         # Old alerts go to a webhook only where the command itself asks for that.
         webhook = webhook or os.environ.get("FORETRACK_WEBHOOK")
@@ -119,6 +141,14 @@ def serve(
         models = models_by_kind(model or [])
         forecaster, monitor = Forecaster(models["forecast"]), Monitor(models["anomaly"], per_thousand)
         airspace = Airspace(sectors) if sectors else None
+        # The flow keeps the reservations itself, since they change.
+        predictor = replace(predicting, reservations=None, areas=None).predictor(
+            models["route"], flights, reading
+        )
+        planned = FlowSources(
+            airspace, plans, flights, predicting.reservations, predicting.areas, capacities, predict_for
+        )
+        flow = Flow(planned, predictor, reading)
         opened: Feed
         if feed:
             opened, tracks = open_feed(feed, receiver=reading.receiver, every=poll), None
@@ -129,22 +159,12 @@ def serve(
             tracks = recorded.tracks
         name = stack.enter_context(closing(opened)).status().name
         history = stack.enter_context(closing(History(alerts or (_own_history(name) if feed else None))))
-        recorder = hook = None
-        if record:
-            from foretrack.live.recording import Recorder
-
-            recorder = stack.enter_context(closing(Recorder(record)))
-        if webhook:
-            from foretrack.live.webhook import Webhook
-
-            hook = stack.enter_context(closing(Webhook(webhook, history)))
+        recorder = stack.enter_context(closing(Recorder(record))) if record else None
+        hook = stack.enter_context(closing(Webhook(webhook, history))) if webhook else None
         watch = stack.enter_context(Watch(opened, forecaster, monitor, history, recorder, hook))
         source = Source(MAIN, name, "feed" if feed else "replay", watch, tracks)
-        run(
-            Service({MAIN: source}, airspace, flights=flights or [], reading=reading),
-            listener,
-            address.access,
-        )
+        service = Service({MAIN: source}, airspace, False, flights or [], reading, stack.enter_context(flow))
+        run(service, listener, address.access)
 
 
 def _own_history(feed_name: str) -> Path:

@@ -29,6 +29,7 @@ PERIOD_S = 1.0
 # However often a replay is steered, and however long cycles take, requests get this long between cycles.
 SHORTEST_REST_S = 0.05
 STUCK_S = 120
+MOST_FAILURES_IN_A_ROW = 3
 CLOSING_PATIENCE_S = 10
 _ALERT_KEY = ("flight_id", "kind", "raised_at")
 # A panic in Polars is no Exception.
@@ -63,7 +64,7 @@ class Watch:
         self.feed, self.forecaster, self.monitor = feed, forecaster, monitor
         self.history, self.recorder, self.webhook = history, recorder, webhook
         self.snapshot = Snapshot(feed.status(), self._playback())
-        self.failed_cycles = self.alerts_version = 0
+        self.failed_cycles = self.alerts_version = self._failures_in_a_row = 0
         self._sky = Sky(forecaster, monitor)
         self._unsaved: pl.DataFrame | None = None
         self._errors: list[str] = []
@@ -125,7 +126,12 @@ class Watch:
         shown = self.snapshot.picture
         if shown and shown.now_ms == batch.now_ms and batch.tracks.is_empty() and not batch.restart:
             return shown
+        if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
+            # What the sky holds may itself be the cause.
+            self._sky, self._failures_in_a_row = Sky(self.forecaster, self.monitor), 0
+        self._failures_in_a_row += 1
         picture = self._sky.advance(batch)
+        self._failures_in_a_row = 0
         self.alerts_version += batch.restart
         if self._unsaved is not None:
             both = pl.concat([self._unsaved, picture.alerts], how="diagonal_relaxed")

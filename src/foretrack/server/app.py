@@ -19,7 +19,19 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
 from foretrack.errors import ForetrackError, InputError
-from foretrack.server import guards, health, maps, sources, streaming, tables, watching
+from foretrack.server import (
+    flow,
+    flow_posted,
+    guards,
+    health,
+    maps,
+    metrics,
+    simulator,
+    sources,
+    streaming,
+    tables,
+    watching,
+)
 from foretrack.server.posted import Intake
 from foretrack.server.service import Service
 from foretrack.server.wire import Problem
@@ -30,6 +42,10 @@ ROUTERS: list[APIRouter] = [
     sources.router,
     maps.router,
     tables.router,
+    flow.router,
+    flow_posted.router,
+    simulator.router,
+    metrics.router,
     health.router,
     guards.router,
 ]

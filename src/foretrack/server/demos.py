@@ -1,6 +1,5 @@
 """The two demonstrations: real recordings, with sectors that are made up where there are none."""
 
-import logging
 import math
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -15,16 +14,17 @@ from foretrack.errors import InputError
 from foretrack.feeds.replay import Replay
 from foretrack.forecast.forecaster import Forecaster
 from foretrack.ingest.sfo import TABLES
+from foretrack.live import flow_demo
+from foretrack.live.flow import Flow
 from foretrack.live.history import History
 from foretrack.live.watch import Watch
 from foretrack.readers import Reading, read_tracks
+from foretrack.routes.predictor import RoutePredictor
 from foretrack.samples import CREDIT, sample
 from foretrack.server.models import models_by_kind
 from foretrack.server.service import MAIN, Service, Source
 from foretrack.server.wire import Box
 from foretrack.units import instant
-
-log = logging.getLogger(__name__)
 
 # From the loop's start every flight has some history. The opening leads into the peak, and a go-around.
 PARIS_LOOPS_FROM, PARIS_OPENS_AT = "2021-10-07T12:15:00Z", "2021-10-07T13:59:40Z"
@@ -44,14 +44,16 @@ def paris(stack: ExitStack) -> Service:
     replay = Replay(reading, speed=PARIS_SPEED, start=PARIS_LOOPS_FROM, loop=True, name="Paris")
     replay.seek(round(instant(PARIS_OPENS_AT).timestamp() * 1000))
     main = _source(stack, MAIN, replay, reading, "general", CREDIT)
-    return Service({MAIN: main}, plain_sectors(48.87, 2.45, 64, (0, 115, 295)), illustrative=True)
+    sectors = plain_sectors(48.87, 2.45, 64, (0, 115, 295))
+    flow = stack.enter_context(Flow(flow_demo.paris(sectors), RoutePredictor()))
+    return Service({MAIN: main}, sectors, illustrative=True, flow=flow)
 
 
 def san_francisco(stack: ExitStack, folder: Path) -> Service:
     """The en-route and terminal tracks are two sources, each with its own site model."""
     files = _newest_month(folder)
     readings = {name: read_tracks(files[name], files["flights"]) for name in ("enroute", "terminal")}
-    start_s = _busiest_s(readings["terminal"].tracks)
+    start_s = _busiest_s(readings["terminal"].tracks, readings["enroute"].tracks)
     sources = {}
     for source_id, table, name, speed in (
         (MAIN, "enroute", "San Francisco en route", 10),
@@ -65,7 +67,9 @@ def san_francisco(stack: ExitStack, folder: Path) -> Service:
     places = (files["plans"].parents[1], folder, folder.resolve().parent)
     drawn = next(filter(Path.is_file, (place / "sectors.geojson" for place in places)), None)
     sectors = Airspace(drawn) if drawn else plain_sectors(38.0, -120.5, 190, (240, 340, 600))
-    return Service(sources, sectors, illustrative=drawn is None, flights=[str(files["flights"])])
+    planned = flow_demo.sfo(sectors, files["plans"], files["flights"], drawn is None)
+    flow = stack.enter_context(Flow(planned, RoutePredictor("sfo-zoa")))
+    return Service(sources, sectors, drawn is None, [str(files["flights"])], flow=flow)
 
 
 def plain_sectors(
@@ -109,9 +113,15 @@ def _newest_month(folder: Path) -> dict[str, Path]:
     )
 
 
-def _busiest_s(tracks: pl.DataFrame) -> int:
-    """The middle of the hour with the most flights, in epoch seconds."""
-    hours = tracks.group_by(hour=pl.col("timestamp").dt.truncate("1h")).agg(
-        flights=pl.col("flight_id").n_unique(), middle=pl.col("timestamp").median().dt.epoch("s")
-    )
-    return int(hours.sort("flights", "hour")["middle"][-1])
+def _busiest_s(terminal: pl.DataFrame, enroute: pl.DataFrame) -> int:
+    """The middle of the hour with the most flights, in epoch seconds. Either table may lack whole days."""
+    counts = [
+        tracks.group_by(hour=pl.col("timestamp").dt.epoch("s") // 3600).agg(
+            flights=pl.col("flight_id").n_unique()
+        )
+        for tracks in (terminal, enroute)
+    ]
+    hours = counts[0].join(counts[1], on="hour").sort(pl.col("flights") * pl.col("flights_right"), "hour")
+    if hours.is_empty():
+        raise InputError("the terminal and en-route tracks share no hour")
+    return int(hours["hour"][-1]) * 3600 + 1800

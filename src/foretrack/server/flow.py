@@ -16,7 +16,7 @@ from foretrack.flow.rollout import Rollout
 from foretrack.live.flow import FORECAST_S, Flow, Snapshot
 from foretrack.server import flow_wire as wire
 from foretrack.server.flow_posted import Flowing, answer, comparison, in_turn, tried
-from foretrack.server.maps import _drawn
+from foretrack.server.maps import drawn
 from foretrack.server.posted import collected
 from foretrack.server.service import Chosen, Source
 from foretrack.server.wire import Sectors
@@ -81,7 +81,7 @@ def flow_areas(
     flow: Flowing,
 ) -> Sectors:
     """The areas that can be reserved."""
-    volumes = [_drawn(volume) for volume in flow.areas.volumes] if flow.areas else []
+    volumes = [drawn(volume) for volume in flow.areas.volumes] if flow.areas else []
     return Sectors(illustrative="areas" in flow.sources.illustrative, volumes=volumes)
 
 

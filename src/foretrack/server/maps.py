@@ -43,7 +43,7 @@ def airports(
 def sectors(service: Served) -> Sectors:
     """The sectors that the server was started with. Volumes of one name are one sector."""
     volumes = service.sectors.volumes if service.sectors else []
-    return Sectors(illustrative=service.illustrative, volumes=[_drawn(volume) for volume in volumes])
+    return Sectors(illustrative=service.illustrative, volumes=[drawn(volume) for volume in volumes])
 
 
 def bounds(source: Source) -> Box | None:
@@ -85,7 +85,7 @@ def _airports() -> pl.DataFrame:
     return ranked.sample(fraction=1, shuffle=True, seed=0)
 
 
-def _drawn(volume: Volume) -> SectorVolume:
+def drawn(volume: Volume) -> SectorVolume:
     parts = [part for part in shapely.get_parts(volume.footprint) if isinstance(part, shapely.Polygon)]
     return SectorVolume(
         name=volume.name,

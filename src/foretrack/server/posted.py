@@ -131,31 +131,28 @@ def posted_tracks(body: bytes, options: ReadOptions, name: str = UNNAMED) -> Rea
 
 
 _zones = cache(available_timezones)
-Pair = Annotated[str, Field(pattern=r"^\w+=.+$")]
-Edition = Annotated[str, Field(pattern=r"^[0-9]{1,3}=.+$")]
-Position = Annotated[str, Field(pattern=r"^-?[0-9]+(\.[0-9]*)?, ?-?[0-9]+(\.[0-9]*)?$")]
 
 
 def _read_options(
     timezone: Annotated[str | None, Query(description="The zone of times that state none.")] = None,
-    column: Annotated[list[Pair] | None, Query(description="NAME=HEADER, as in `altitude=Hoehe`.")] = None,
-    unit: Annotated[list[Pair] | None, Query(description="NAME=UNIT, as in `altitude=m`.")] = None,
+    column: Annotated[list[str] | None, Query(description="NAME=HEADER, as in `altitude=Hoehe`.")] = None,
+    unit: Annotated[list[str] | None, Query(description="NAME=UNIT, as in `altitude=m`.")] = None,
     date_order: Literal["dmy", "mdy"] | None = None,
     recorded_at: Annotated[str | None, Query(description="When a Beast, AVR or ASTERIX file began.")] = None,
     recorded_for: Annotated[str | None, Query(description="How long an AVR file lasted.")] = None,
-    receiver: Annotated[Position | None, Query(description="LAT,LON")] = None,
+    receiver: Annotated[str | None, Query(description="LAT,LON")] = None,
     clock: Literal["12mhz", "gps"] | None = None,
-    asterix_edition: Annotated[list[Edition] | None, Query(description="CATEGORY=EDITION")] = None,
+    asterix_edition: Annotated[list[str] | None, Query(description="CATEGORY=EDITION")] = None,
     repeats_positions: bool | None = None,
 ) -> ReadOptions:
     # A zone is looked up as a file, so only listed names get that far.
     if timezone is not None and timezone not in _zones():
         raise InputError("that is not a time zone: name one such as Europe/Oslo")
-    return ReadOptions(
-        columns=_pairs(column),
-        units=_pairs(unit),
-        asterix_editions={int(category): edition for category, edition in _pairs(asterix_edition).items()},
-        receiver=(float(receiver.split(",")[0]), float(receiver.split(",")[1])) if receiver else None,
+    return ReadOptions.from_text(
+        column,
+        unit,
+        asterix_edition,
+        receiver,
         timezone=timezone,
         date_order=date_order,
         recorded_at=recorded_at,
@@ -163,10 +160,6 @@ def _read_options(
         clock=clock,
         repeats_positions=repeats_positions,
     )
-
-
-def _pairs(given: list[str] | None) -> dict[str, str]:
-    return {name.lower(): value for name, value in (pair.split("=", 1) for pair in given or [])}
 
 
 Options = Annotated[ReadOptions, Depends(_read_options)]

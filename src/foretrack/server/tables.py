@@ -132,7 +132,7 @@ def score(source: Chosen, options: Options, body: Body, format: Format = "json")
 
 def _forecasts(source: Source, body: bytes, options: ReadOptions, format: Format, **asked: Any) -> Forecasts:
     tracks = posted_tracks(body, options).tracks
-    return source.watch.forecaster.run(tracks, **asked)
+    return source.watch.forecaster.run(tracks, most_rows=MOST_ROWS[format], **asked)
 
 
 def _detection(source: Source, body: bytes, options: ReadOptions, per_thousand: float | None) -> Detection:
