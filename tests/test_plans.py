@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from foretrack.errors import InputError
 from foretrack.routes.plans import read_traffic
-from foretrack.routes.plans.messages import Inbox
+from foretrack.routes.plans.inbox import Inbox
 from foretrack.routes.plans.navigation import Navigation
 
 FIXES = pl.DataFrame(
@@ -80,6 +80,58 @@ def test_later_messages_replace_and_cancel(read):
     assert longitudes(read(FPL + "(CNL-ABC12-EGLL2350-EHAM-DOF/240501)")) == []
 
 
+def departures(traffic):
+    return [f"{time:%d %H%M}" for time in traffic.details()["departure_at"]]
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ("(DLA-ABC12-EGLL2359-EHAM-DOF/240501)", ["01 2359"]),
+        ("(DLA-ABC12-EGLL0040-EHAM-DOF/240501)(DLA-ABC12-EGLL0110-EHAM-DOF/240501)", ["02 0110"]),
+        ("(DLA-ABC12-EGLL0040-EHAM)(DLA-ABC12-EGLL0110-EHAM-DOF/240502)", ["02 0110"]),
+        ("(DLA-ABC12-EGLL0110-EHAM-0)(DLA-ABC12-EGLL0040-EHAM-0)", ["02 0110"]),
+        ("(DLA-ABC12-EGLL0040-EHAM-0)(CNL-ABC12-EGLL0040-EHAM-DOF/240501)", []),
+        ("(DLA-ABC12-EGLL2359-EHAM-0)" + FPL.replace("2350", "2359"), ["01 2359"]),
+        ("(CHG-ABC12-EGLL2350-EHAM-DOF/240501-13/EGLL0045-18/PBN/B1 DOF/240502)", ["02 0045"]),
+        ("(CHG-ABC12-EGLL2350-EHAM-DOF/240501-18/DOF/240503)", ["03 2350"]),
+        ("(CHG-ABC12-EGLL-EHAM-13/EGLL2300)", ["01 2300"]),
+        ("(DEP-ABC12/A0254-EGLL0007-EHAM-DOF/240501)", ["02 0007"]),
+        ("(DEP-ABC12-EGLL2345-EHAM-0)", ["01 2345"]),
+        (FPL.replace("2350", "0900") + "(DLA-ABC12-EGLL1000-EHAM-DOF/240501)", ["01 2350", "01 1000"]),
+        (FPL.replace("0501", "0502") + "(DLA-ABC12-EGLL2359-EHAM-DOF/240501)", ["01 2359", "02 2350"]),
+    ],
+)
+def test_messages_that_move_the_take_off(read, later, expected):
+    assert departures(read(FPL + later)) == expected
+
+
+def test_a_change_in_a_later_file_keeps_the_flight_id(tmp_path):
+    (tmp_path / "1.txt").write_text(FPL)
+    (tmp_path / "2.txt").write_text("(CHG-ABC12-EGLL2350-EHAM-0-9/B738/M-15/N0400F310 CHARL-16/EHRD0050)")
+    traffic = read_traffic(tmp_path, navigation=Navigation(FIXES))
+    assert longitudes(traffic) == [-0.5, 3, 4.4]
+    assert traffic.points()["level"].to_list() == [310] * 3
+    assert traffic.details().select("flight_id", "typecode").rows() == [("ABC12-20240501T2350", "B738")]
+
+
+@pytest.mark.parametrize(
+    "other", ["XYZ9-EGLL2359-EHAM-0", "ABC12-EGKK2359-EHAM-0", "ABC12-EGLL2359-EHAM-DOF/240502"]
+)
+def test_a_delay_of_another_flight_is_named(read, caplog, other):
+    assert departures(read(f"{FPL}(DLA-{other})")) == ["01 2350"]
+    assert f"1 DLA messages match no plan, and were not applied: {other.partition('-')[0]}" in caplog.text
+
+
+def test_adexp_updates(read):
+    delay = "\n-TITLE IDLA -ARCID ABC12 -IFPLID AA1 -EOBD 240501 -EOBT 1205"
+    assert read(EFD + delay).points()["timestamp"].dt.minute().to_list() == [15, 35, 40, 45, 55]
+    rerouted = read(EFD + delay.replace("IDLA", "ICHG") + " -ROUTE N0450F250 CHARL")
+    assert (longitudes(rerouted), departures(rerouted)) == ([-0.5, 3, 4.8], ["01 1205"])
+    assert departures(read(EFD + "\n-TITLE IDEP -ARCID ABC12 -ADEP EGLL -ATD 1211")) == ["01 1211"]
+    assert longitudes(read(f"{EFD}\n{EFD} -FLTSTATE CA")) == []
+
+
 def test_efd(read):
     traffic = read(EFD)
     assert longitudes(traffic) == [-0.5, 2, 3, 4, 4.8]
@@ -94,6 +146,8 @@ def test_efd(read):
         ("\n\n" + FPL[:60], "line 3: an FPL needs"),
         (FPL.replace("240501", "241301"), "not a date"),
         (EFD[:250], "cut short"),
+        (FPL + "(CHG-ABC12-EGLL2350-EHAM-0-15/N0400F310 CHA", "line 7: the CHG has no closing bracket"),
+        (FPL + "(DLA-ABC12-EGLL2561-EHAM-0)", "not a date"),
     ],
 )
 def test_broken_messages(read, text, message):
@@ -101,7 +155,12 @@ def test_broken_messages(read, text, message):
         read(text)
 
 
-@given(st.sampled_from([FPL, EFD]), st.integers(0, 450), st.integers(0, 30), st.text("AN019-/ (", max_size=4))
+UPDATED = FPL + "(DLA-ABC12-EGLL0040-EHAM-0)(CHG-ABC12-EGLL0040-EHAM-0-7/AB1-13/EGLL0100-18/DOF/240502)"
+
+
+@given(
+    st.sampled_from([UPDATED, EFD]), st.integers(0, 450), st.integers(0, 30), st.text("AN019-/ (", max_size=4)
+)
 def test_a_damaged_message_is_read_or_refused(text, start, length, inserted):
     inbox = Inbox(Navigation(FIXES))
     try:

@@ -1,194 +1,105 @@
-"""Plans from ICAO FPL and ADEXP messages."""
+"""Parsing ICAO and ADEXP messages. Both come out in ADEXP's terms."""
 
-import logging
 import re
-from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-import numpy as np
-import polars as pl
-
-from foretrack import geo
 from foretrack.errors import InputError
-from foretrack.routes.flights import FLIGHT_COLUMNS, POINT_COLUMNS, named
-from foretrack.routes.plans.navigation import Navigation, Route, level_of, speed_of
-
-log = logging.getLogger(__name__)
 
 _ICAO = re.compile(r"\(\s*(FPL|CHG|CNL|DLA|DEP|ARR|CPL)[A-Z0-9/]*\s*-([^()]*)(\)?)")
 _TITLE = re.compile(r"-\s*TITLE\s+(?=[A-Z])")
+_SNIFF = re.compile(
+    rb"(?i)\(\s*FPL[A-Z0-9/]*\s*-|(^|\s)-\s*TITLE\s+[A-Z]"
+    rb"|\(\s*(CHG|CNL|DLA|DEP|ARR)[A-Z0-9/]*\s*-\s*[A-Z0-9/]+\s*-\s*[A-Z]{4}"
+)
 _ADEXP_FIELD = re.compile(r"(?:^|(?<=\s))-\s*([A-Z][A-Z0-9]*)(?=\s|$)")
 _POINT_RECORDS = {"PT", "AD", "VEC"}
 _DEFINITIONS = {"GEO": "GEOID", "REF": "REFID", "RENAME": "RENID"}
 _SUBFIELDS = {"GEOID", "LATTD", "LONGTD", "REFID", "PTID", "BRNG", "DISTNC", "RENID"}
-_MOST_WARNINGS = 20
+_ITEMS = {
+    7: r"^(?P<ARCID>[^/]+)",
+    9: r"^(\d{1,2}(?=[A-Z]))?(?P<ARCTYP>[^/]+)",
+    13: r"^(?P<ADEP>[A-Z0-9]{4}) ?(?P<EOBT>\d{4})?$",
+    15: r"(?P<ROUTE>.+)",
+    16: r"^(?P<ADES>[A-Z0-9]{4})",
+    18: r"\bDOF/(?P<EOBD>\d{6})",
+}
 
-Details = dict[str, Any]
+Fields = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Message:
+    """``fields`` name the flight. ``changes`` are item 22 of an ICAO CHG, and ``points`` are ``RTEPTS``."""
+
+    kind: str
+    fields: Fields
+    changes: Fields = field(default_factory=dict)
+    points: list[Fields] = field(default_factory=list)
 
 
 def is_messages(start: bytes) -> bool:
-    return bool(re.search(rb"(?i)\(\s*FPL\s*-|(^|\s)-\s*TITLE\s+[A-Z]", start))
+    return bool(_SNIFF.search(start))
 
 
-class Inbox:
-    """Messages in the order they came. A later one for a flight replaces the earlier."""
+def messages_in(text: str, where: str) -> Iterator[tuple[Message, str]]:
+    """Each message, with its file and line."""
+    text = text.upper()
+    is_adexp = bool(_TITLE.search(text))
+    starts = [*(_TITLE if is_adexp else _ICAO).finditer(text)]
+    ends = [*(each.start() for each in starts[1:]), len(text)]
+    line, counted = 1, 0
+    for match, end in zip(starts, ends, strict=False):
+        line, counted = line + text.count("\n", counted, match.start()), match.start()
+        place = f"{where}, line {line}"
+        with refusing(place):
+            if is_adexp:
+                message = _adexp(text[match.start() : end])
+            else:
+                message = _icao(match[1], match[2], is_closed=bool(match[3]) or end < len(text))
+        yield message, place
 
-    def __init__(self, navigation: Navigation) -> None:
-        self._navigation = navigation
-        self._plans: dict[str, tuple[Details, Route]] = {}
-        self._passed_over: Counter[str] = Counter()
 
-    def __bool__(self) -> bool:
-        return bool(self._plans or self._passed_over)
+@contextmanager
+def refusing(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
 
-    def read(self, text: str, where: str) -> None:
-        text = text.upper()
-        is_adexp = bool(_TITLE.search(text))
-        starts = [*(_TITLE if is_adexp else _ICAO).finditer(text)]
-        for match, following in zip(
-            starts, [*(each.start() for each in starts[1:]), len(text)], strict=False
-        ):
-            try:
-                if is_adexp:
-                    self._adexp(text[match.start() : following])
-                else:
-                    self._icao(match[1], match[2], is_closed=bool(match[3]) or following < len(text))
-            except ValueError as error:
-                line = text.count("\n", 0, match.start()) + 1
-                raise InputError(f"{where}, line {line}: {error}") from None
 
-    def add(self, details: Details, text: str) -> None:
-        route = Route(self._navigation, details["origin"], details["destination"])
-        route.follow(text)
-        self._plans[details["flight_id"]] = (details, route)
-
-    def _icao(self, kind: str, body: str, is_closed: bool) -> None:
-        items = [" ".join(item.split()) for item in body.split("-")]
-        day = re.search(r"\bDOF/(\d{6})", body)
-        if kind == "CNL" and len(items) > 1:
-            self._cancel(_flight_id(items[0].partition("/")[0], day[1] if day else None, items[1][4:8]))
-            return
-        if kind != "FPL":
-            self._passed_over[kind] += 1
-            return
-        if (
-            len(items) < 7
-            or not re.fullmatch(r"[A-Z0-9]{4} ?\d{4}", items[4])
-            or not (is_closed or items[7:])
-        ):
+def _icao(kind: str, body: str, is_closed: bool) -> Message:
+    items = [" ".join(item.split()) for item in body.split("-")]
+    if kind == "FPL":
+        fields = _fields(
+            {**dict(zip((7, 8, 9, 10, 13, 15, 16), items, strict=False)), 18: " ".join(items[7:])}
+        )
+        if not ({"ARCID", "EOBT", "ADES"} <= fields.keys() and (is_closed or items[7:])):
             raise ValueError(
                 "an FPL needs items 7 to 16, with the airport and time of item 13 as in EGLL0900"
             )
-        callsign, time = items[0].partition("/")[0], items[4][-4:]
-        details = {
-            "flight_id": _flight_id(callsign, day[1] if day else None, time),
-            "callsign": callsign,
-            "typecode": re.sub(r"^\d{1,2}(?=[A-Z])", "", items[2].partition("/")[0]),
-            "origin": items[4][:4],
-            "destination": items[6][:4],
-            "departure_at": _time(day[1] + time) if day else None,
-        }
-        self.add(details, items[5])
-
-    def _cancel(self, flight_id: str) -> None:
-        if self._plans.pop(flight_id, None) is None:
-            self._passed_over["CNL"] += 1
-
-    def _adexp(self, message: str) -> None:
-        fields, points, defined = _adexp_parts(message)
-        if "ARCID" not in fields:
-            raise ValueError("an ADEXP message needs -ARCID")
-        day, time = fields.get("EOBD") or fields.get("DOF"), fields.get("EOBT", "")
-        flight_id = fields.get("IFPLID") or _flight_id(fields["ARCID"], day, time)
-        if fields["TITLE"] in ("CNL", "ICNL"):
-            self._cancel(flight_id)
-            return
-        is_timed = any(point.get("ETO") for point in points)
-        details = {
-            "flight_id": flight_id,
-            "callsign": fields["ARCID"],
-            "typecode": fields.get("ARCTYP"),
-            "origin": fields.get("ADEP"),
-            "destination": fields.get("ADES"),
-            "departure_at": _time(day + time) if day and time and not is_timed else None,
-            "requested_level": level_of(fields.get("RFL")),
-            "speed": speed_of(fields.get("SPEED") or fields.get("MACH")),
-        }
-        if points:
-            self._plans[flight_id] = (details, self._through(points, defined, details))
-        elif "ROUTE" in fields:
-            self.add(details, fields["ROUTE"])
-        else:
-            self._passed_over[fields["TITLE"]] += 1
-
-    def _through(self, points: list[dict[str, str]], defined: dict[str, str], details: Details) -> Route:
-        route = Route(self._navigation, details["origin"], details["destination"])
-        for point in points:
-            level, over = level_of(point.get("FL")), point.get("ETO") or point.get("ATO")
-            values: Details = {
-                "altitude": None if level is None else 100 * level,
-                "timestamp": over and _time(over),
-            }
-            name = point.get("PTID") or point.get("ADID") or point.get("GEOID")
-            if name:
-                route.add(defined.get(name, name), values, name in (route.origin, route.destination))
-            elif over:
-                route.points.append(values)
-        route.points = list(_with_vectors_placed(route.points))
-        return route
-
-    def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The points and the details of all plans. What could not be used is named."""
-        lost = [(name, route.unplaced) for name, (_, route) in self._plans.items() if route.unplaced]
-        for name, unplaced in lost[:_MOST_WARNINGS]:
-            log.warning(
-                "%s: flown direct past what the table of fixes cannot place: %s", name, " ".join(unplaced)
-            )
-        if rest := sorted({name for _, unplaced in lost[_MOST_WARNINGS:] for name in unplaced}):
-            log.warning(
-                "%d more plans name what cannot be placed: %s", len(lost) - _MOST_WARNINGS, named(rest, 200)
-            )
-        if procedures := sorted({name for _, route in self._plans.values() for name in route.procedures}):
-            log.info("departure and arrival procedures are flown direct: %s", named(procedures))
-        if empty := [name for name, (_, route) in self._plans.items() if not route.points]:
-            log.warning("left out plans with no point that can be placed: %s", named(empty))
-        for kind, count in self._passed_over.items():
-            log.warning("%d %s messages hold no plan, and were not applied", count, kind)
-        rows = [
-            {"flight_id": name, **point} for name, (_, route) in self._plans.items() for point in route.points
-        ]
-        latitude, longitude = geo.to_degrees(np.array([row.pop("position") for row in rows]).reshape(-1, 3))
-        details = [
-            details | {"remark": f"cannot place {' '.join(route.unplaced)}" if route.unplaced else None}
-            for details, route in self._plans.values()
-        ]
-        points = pl.DataFrame(rows, POINT_COLUMNS).with_columns(latitude=latitude, longitude=longitude)
-        return points, pl.DataFrame(details, FLIGHT_COLUMNS)
+        return Message(kind, {"ROUTE": ""} | fields)
+    if not is_closed:
+        raise ValueError(f"the {kind} has no closing bracket, so it is cut short")
+    amended = [re.fullmatch(r"(\d{1,2})/ ?(.*)", item) for item in items[3:]]
+    # Messages from before 2012 have no item 18.
+    other = items[3] if amended and not amended[0] else ""
+    fields = _fields({**dict(zip((7, 13, 16), items, strict=False)), 18: other})
+    if kind == "DEP" and "EOBT" in fields:
+        fields["ATD"] = fields.pop("EOBT")
+    return Message(kind, fields, _fields({int(each[1]): each[2] for each in amended if each}))
 
 
-def _flight_id(callsign: str, day: str | None, time: str) -> str:
-    return f"{callsign}-20{day[-6:]}T{time}" if day else f"{callsign}-{time}".rstrip("-")
+def _fields(items: dict[int, str]) -> Fields:
+    found = (re.search(_ITEMS[number], text) for number, text in items.items() if number in _ITEMS)
+    return {key: value for each in found if each for key, value in each.groupdict().items() if value}
 
 
-def _time(digits: str) -> datetime:
-    """``YYMMDDhhmm``, with or without seconds, or with seconds and the century."""
-    digits = digits[2:] if len(digits) == 14 else digits
-    try:
-        if not re.fullmatch(r"\d{10}(\d\d)?", digits) or digits[6:10] > "2400":
-            raise ValueError
-        year, month, day, hour, minute, second = (int(digits[at : at + 2] or 0) for at in range(0, 12, 2))
-        return datetime(2000 + year, month, day, 0, minute, second, tzinfo=UTC) + timedelta(hours=hour)
-    except ValueError:
-        raise ValueError(f"{digits!r} is not a date and time, YYMMDDhhmm") from None
-
-
-def _adexp_parts(message: str) -> tuple[dict[str, str], list[dict[str, str]], dict[str, str]]:
-    """The primary fields, the route points, and the names that the message defines for itself."""
-    fields: dict[str, str] = {}
-    points: list[dict[str, str]] = []
-    definitions: list[dict[str, str]] = []
+def _adexp(message: str) -> Message:
+    fields: Fields = {}
+    points: list[Fields] = []
+    definitions: list[Fields] = []
     listing, record = None, fields
     parts = _ADEXP_FIELD.split(message)
     for key, text in zip(parts[1::2], parts[2::2], strict=True):
@@ -204,29 +115,25 @@ def _adexp_parts(message: str) -> tuple[dict[str, str], list[dict[str, str]], di
             record.setdefault(key, value if key == "ROUTE" else value.partition(" ")[0])
     if listing == "RTEPTS":
         raise ValueError("-BEGIN RTEPTS has no -END, so the message is cut short")
+    if not fields.get("ARCID"):
+        raise ValueError("an ADEXP message needs -ARCID")
+    defined = _defined(definitions)
+    for point in points:
+        name = point.get("PTID") or point.get("ADID") or point.get("GEOID", "")
+        point["PTID"] = defined.get(name, name)
+    kind = re.sub(r"^I(?=(FPL|CHG|CNL|DLA|DEP|ARR)$)", "", fields["TITLE"])
+    # An EFD repeats the whole plan of a cancelled flight.
+    kind = "CNL" if fields.get("FLTSTATE") == "CA" else kind
+    given = {"EOBD": fields.get("DOF", "")} | fields
+    return Message(kind, {key: value for key, value in given.items() if value}, points=points)
+
+
+def _defined(definitions: list[Fields]) -> Fields:
+    """The points that a message names for itself, spelled as item 15 would."""
     spelled = ("LATTD", "LONGTD", "PTID", "BRNG", "DISTNC")
-    defined = {
+    return {
         each[key]: "".join(each[part].zfill(3 * (part in spelled[3:])) for part in spelled if part in each)
         for each in definitions
         for key in _DEFINITIONS.values()
         if key in each
     }
-    return fields, points, defined
-
-
-def _with_vectors_placed(points: list[Details]) -> Iterator[Details]:
-    """A vector point has only a time and a level. It lies between its neighbours, by its time."""
-    waiting: list[Details] = []
-    before: Details = {}
-    for point in points:
-        if "position" not in point:
-            waiting.append(point)
-            continue
-        start, end = before.get("timestamp"), point["timestamp"]
-        for vector in waiting if start and end and end > start else []:
-            share = min(max((vector["timestamp"] - start) / (end - start), 0), 1)
-            yield vector | {
-                "position": np.array([1 - share, share]) @ [before["position"], point["position"]]
-            }
-        yield point
-        waiting, before = [], point

@@ -18,7 +18,8 @@ from foretrack.readers.tables import is_parquet, parse_table, plain_header
 from foretrack.routes.flights import FLIGHT_COLUMNS, POINT_COLUMNS, Flights, named, with_all
 from foretrack.routes.history import History
 from foretrack.routes.plans import tables
-from foretrack.routes.plans.messages import Inbox, is_messages
+from foretrack.routes.plans.inbox import Inbox
+from foretrack.routes.plans.messages import is_messages
 from foretrack.routes.plans.navigation import Navigation
 from foretrack.tracks.cleaning import clean
 
