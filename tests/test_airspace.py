@@ -173,6 +173,17 @@ def test_openair_circles_and_arcs(tmp_path, way, half):
 
 
 @pytest.mark.parametrize(
+    ("limit", "feet"),
+    [("2000F MSL", 2000), ("5500ALT", 5500), ("FL65 STD", 6500), ("1500m", 4921), ("5000", 5000)],
+)
+def test_openair_limits_as_files_spell_them(tmp_path, limit, feet):
+    (file := tmp_path / "area.txt").write_text(
+        f"AC R\nAN A\nAL GND\nAH {limit}\nV X=50:00:00 N 008:00:00 E\nDC 5"
+    )
+    assert Airspace(file).upper_ft == [feet]
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("{", "not valid JSON"),

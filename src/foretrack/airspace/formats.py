@@ -62,11 +62,11 @@ def level_ft(value: object, where: str, missing: float) -> float:
     if text.startswith("UNL"):
         return math.inf
     match = re.fullmatch(
-        r"(?:FL?\s*)?(\d{1,6}(?:\.\d*)?(?:E\+0?\d)?)\s*(FT|M)?\s*(?:A?MSL|AGL|GND|SFC)?", text
+        r"(?:FL?\s*)?(\d{1,6}(?:\.\d*)?(?:E\+0?\d)?)\s*(FT?|M|ALT)?\s*(?:A?MSL|ALT|AGL|GND|SFC|STD)?", text
     )
     if not match or (not match[2] and float(match[1]) > HIGHEST_LEVEL):
         raise InputError(f"{where}: {value!r} is not a flight level; write it as 245, FL245 or '24500 ft'")
-    feet = float(match[1]) * {None: 100, "FT": 1, "M": 1 / METRES_PER_FOOT}[match[2]]
+    feet = float(match[1]) * {None: 100, "M": 1 / METRES_PER_FOOT}.get(match[2], 1)
     # Pressure altitudes near the ground can be negative.
     return feet or -math.inf
 
