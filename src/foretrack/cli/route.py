@@ -9,6 +9,7 @@ import typer
 
 from foretrack.cli import route_options as shared
 from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, app, train
+from foretrack.cli.forecast import Settings, parse_settings
 from foretrack.cli.reading import with_read_options
 from foretrack.files import check_apart, check_writable
 
@@ -87,6 +88,7 @@ def train_route(
     budget: Budget = "20m",
     start_from: From = None,
     seed: Seed = 0,
+    settings: Settings = None,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -103,8 +105,9 @@ def train_route(
     check_writable(out)
     earlier = RouteModel.load(start_from) if start_from else None
     architecture = architecture or (earlier.architecture if earlier else "foretrack")
+    box = Region.parse(region) if region else None
     recipe = training.Recipe(
-        architecture, Region.parse(region) if region else None, earlier, seconds(budget), seed, show_check
+        architecture, box, earlier, seconds(budget), seed, show_check, parse_settings(settings)
     )
     reserved = read_reservations(reservations, areas, reading)
     recorded = read_recorded(data, plans, flights, fixes, reading)

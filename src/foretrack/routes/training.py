@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,6 +19,7 @@ from foretrack.errors import InputError
 from foretrack.learning.export import load_weights, to_onnx
 from foretrack.learning.loop import Check, Schedule, fit
 from foretrack.learning.modelfile import GRAPH, ModelFile
+from foretrack.learning.settings import LOOP_RANGES, check_settings
 from foretrack.learning.splits import held_out
 from foretrack.routes import analogues
 from foretrack.routes.evaluation import Bench, route_table
@@ -51,11 +52,17 @@ BATCH = 64
 EPOCHS = {"foretrack": 14, "muac": 120, "weigher": 4}
 FEWEST_STEPS = 600
 MOST_HELD_OUT = 2048
+SETTINGS = {name: LOOP_RANGES[name] for name in ("batch", "learning_rate", "weight_decay")} | {
+    "epochs": (1, 10_000)
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """``region`` defaults to the earlier model's, or to a box round the tracks."""
+    """``region`` defaults to the earlier model's, or to a box round the tracks.
+
+    ``settings`` are those of the network for filed plans.
+    """
 
     architecture: str = "foretrack"
     region: Region | None = None
@@ -63,8 +70,10 @@ class Recipe:
     budget_s: float = 1200
     seed: int = 0
     report: Callable[[Check], None] = lambda _: None
+    settings: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        check_settings(self.settings, SETTINGS, "route models")
         if self.architecture not in ARCHITECTURES:
             raise InputError(
                 f"{self.architecture!r} is not an architecture: use {' or '.join(ARCHITECTURES)}"
@@ -100,9 +109,11 @@ def train(
     """Without ``flights``, which hold the plans, the model has only profiles and routes before filing."""
     if len(history) < FEWEST_FLIGHTS:
         raise InputError(f"training needs {FEWEST_FLIGHTS} flown flights, and there are {len(history)}")
-    if flights is None and (recipe.architecture == "muac" or recipe.region or reservations):
+    if flights is None and (
+        recipe.architecture == "muac" or recipe.region or recipe.settings or reservations
+    ):
         raise InputError(
-            "the paper's network, --region and --reservations need plans: give them with --plans"
+            "the paper's network, a region, settings and reservations need plans: give them with --plans"
         )
     deadline = time.monotonic() + recipe.budget_s
     torch.manual_seed(recipe.seed)
@@ -202,10 +213,18 @@ def _fit_plans(
             keys[:, :5] if recipe.architecture == "muac" else keys, FEWEST_FLIGHTS_A_TOKEN, capacity
         )
     examples.inputs.update(with_tokens(examples.inputs, vocabularies))
-    steps = max(EPOCHS[recipe.architecture] * len(learns) // BATCH, FEWEST_STEPS)
-    schedule = Schedule(steps, max(budget_s, 1), 1e-3 if earlier else 3e-3, checks=10, seed=recipe.seed)
+    setting = recipe.settings.get
+    size, epochs = int(setting("batch", BATCH)), int(setting("epochs", EPOCHS[recipe.architecture]))
+    schedule = Schedule(
+        max(epochs * len(learns) // size, 1 if "epochs" in recipe.settings else FEWEST_STEPS),
+        max(budget_s, 1),
+        setting("learning_rate", 1e-3 if earlier else 3e-3),
+        setting("weight_decay", Schedule.weight_decay),
+        checks=10,
+        seed=recipe.seed,
+    )
     held = [examples.take(batch) for batch in stops]
-    fit(network, lambda rng: examples.degraded(rng.choice(learns, BATCH), rng), held, schedule, recipe.report)
+    fit(network, lambda rng: examples.degraded(rng.choice(learns, size), rng), held, schedule, recipe.report)
     return {
         GRAPH: to_onnx(network, examples.take(learns[[0, 0, 0]])[0]),
         TOKENS: orjson.dumps({name: each.keys.tolist() for name, each in vocabularies.items()}),
