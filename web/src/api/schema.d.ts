@@ -4,41 +4,6 @@
  */
 
 export interface paths {
-    "/api/sources": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** F1 */
-        get: operations["f1_api_sources_get"];
-        put?: never;
-        /** F2 */
-        post: operations["f2_api_sources_post"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/api/sources/{source_id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /** F3 */
-        delete: operations["f3_api_sources__source_id__delete"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/api/picture": {
         parameters: {
             query?: never;
@@ -46,8 +11,31 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** F4 */
-        get: operations["f4_api_picture_get"];
+        /**
+         * Picture
+         * @description The newest picture.
+         */
+        get: operations["picture_api_picture"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/stream": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Stream
+         * @description Server-sent events, each the newest picture, about once a second. A slow client misses pictures.
+         */
+        get: operations["stream_api_stream"];
         put?: never;
         post?: never;
         delete?: never;
@@ -63,8 +51,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** F5 */
-        get: operations["f5_api_flight_get"];
+        /**
+         * Flight
+         * @description A flight that is being tracked: its fixes and scores, its forecast and the other paths it may take.
+         */
+        get: operations["flight_api_flight"];
         put?: never;
         post?: never;
         delete?: never;
@@ -80,8 +71,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** F6 */
-        get: operations["f6_api_alerts_get"];
+        /**
+         * Alerts
+         * @description The stored alerts, the newest first. For a replay, `until_ms` is its clock by default.
+         */
+        get: operations["alerts_api_alerts"];
         put?: never;
         post?: never;
         delete?: never;
@@ -98,8 +92,11 @@ export interface paths {
             cookie?: never;
         };
         get?: never;
-        /** F7 */
-        put: operations["f7_api_alerts__alert_id__acknowledgement_put"];
+        /**
+         * Acknowledge
+         * @description Acknowledge an alert, or take that back.
+         */
+        put: operations["acknowledge_api_alerts_alert_id_acknowledgement"];
         post?: never;
         delete?: never;
         options?: never;
@@ -120,8 +117,55 @@ export interface paths {
         delete?: never;
         options?: never;
         head?: never;
-        /** F8 */
-        patch: operations["f8_api_replay_patch"];
+        /**
+         * Steer Replay
+         * @description Pause, play, change speed or seek. Every client of this source sees the change.
+         */
+        patch: operations["steer_replay_api_replay"];
+        trace?: never;
+    };
+    "/api/sources": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Sources
+         * @description The main source comes first.
+         */
+        get: operations["sources_api_sources"];
+        put?: never;
+        /**
+         * Upload
+         * @description Replay a track file beside the other sources. Its alerts stay in memory, and go to no webhook.
+         */
+        post: operations["upload_api_sources"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sources/{source_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Remove
+         * @description End the replay of a posted file.
+         */
+        delete: operations["remove_api_sources_source_id_"];
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/airports": {
@@ -131,8 +175,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** F9 */
-        get: operations["f9_api_airports_get"];
+        /**
+         * Airports
+         * @description The airports in a view, the best rank first. The view may span the antimeridian.
+         */
+        get: operations["airports_api_airports"];
         put?: never;
         post?: never;
         delete?: never;
@@ -148,8 +195,435 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** F10 */
-        get: operations["f10_api_sectors_get"];
+        /**
+         * Sectors
+         * @description The sectors that the server was started with. Volumes of one name are one sector.
+         */
+        get: operations["sectors_api_sectors"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/forecast": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Forecast
+         * @description The best guess for each flight, as `foretrack forecast` writes it.
+         */
+        post: operations["forecast_api_forecast"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/alternatives": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Alternatives
+         * @description The weighted other paths, as `foretrack forecast --alternatives` writes them.
+         */
+        post: operations["alternatives_api_alternatives"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/detect": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Detect
+         * @description The alerts, as `foretrack detect` writes them.
+         */
+        post: operations["detect_api_detect"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/score": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Score
+         * @description Every fix with its score, as `foretrack detect --scores` writes them.
+         */
+        post: operations["score_api_score"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Flow Status
+         * @description What the load is counted from, and the state of the watched files.
+         */
+        get: operations["flow_status_api_flow"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow/areas": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Flow Areas
+         * @description The areas that can be reserved.
+         */
+        get: operations["flow_areas_api_flow_areas"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow/updates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Post Update
+         * @description Change plans or reservations for everyone. What is named ignores the files until it is released.
+         */
+        post: operations["post_update_api_flow_updates"];
+        /**
+         * Release Updates
+         * @description Return these flights and areas to what the files say. With neither, all return.
+         */
+        delete: operations["release_updates_api_flow_updates"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow/rollout": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Put Rollout
+         * @description Limit predicted routes to part of the traffic, for everyone.
+         */
+        put: operations["put_rollout_api_flow_rollout"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow/load": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Current Load
+         * @description Counts and hotspots. `basis` says what they are counted from.
+         */
+        get: operations["current_load_api_flow_load"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow/routes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Current Routes
+         * @description These flights' routes in 4D, as `foretrack route` writes them.
+         */
+        get: operations["current_routes_api_flow_routes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow/flights": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Flights In Sectors
+         * @description The flights in these sectors during that time, with their planned and predicted routes.
+         */
+        get: operations["flights_in_sectors_api_flow_flights"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow/what-if": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * What If
+         * @description The load before and after a change. Nothing changes on the server.
+         */
+        post: operations["what_if_api_flow_what_if"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flow/what-if/flights": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * What If Flights
+         * @description Flights and their routes after a change. Nothing changes on the server.
+         */
+        post: operations["what_if_flights_api_flow_what_if_flights"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/routes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Predict Routes
+         * @description Each flight's route in 4D from the server's route model, as `foretrack route` writes it.
+         */
+        post: operations["predict_routes_api_routes"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/load": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Count Load
+         * @description Counts, hotspots and each flight's sectors, as `foretrack load` writes them.
+         */
+        post: operations["count_load_api_load"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/what-if": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Posted What If
+         * @description The load of the posted plans before and after a change.
+         */
+        post: operations["posted_what_if_api_what_if"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/simulator": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Choices
+         * @description The anomalies of both benches, and the flights that are long enough to take one.
+         */
+        get: operations["choices_api_simulator"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/simulator/simulation": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Simulation
+         * @description Inject an anomaly into a flight, and score the simulated track beside the flown one.
+         */
+        get: operations["simulation_api_simulator_simulation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Metrics
+         * @description Results are read afresh from beside each model file, so new ones need no restart.
+         */
+        get: operations["metrics_api_metrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/health": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Health
+         * @description Needs no token, but gives the causes only to those who have it.
+         */
+        get: operations["health_health"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Metrics
+         * @description In Prometheus's text format.
+         */
+        get: operations["metrics_metrics"];
         put?: never;
         post?: never;
         delete?: never;
@@ -167,8 +641,11 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** F11 */
-        post: operations["f11_api_login_post"];
+        /**
+         * Log In
+         * @description Trade the token for a cookie. Programs send `Authorization: Bearer TOKEN` with each request instead.
+         */
+        post: operations["log_in_api_login"];
         delete?: never;
         options?: never;
         head?: never;
@@ -312,12 +789,119 @@ export interface components {
             /** Acknowledged Ms */
             acknowledged_ms: number | null;
         };
+        /** AlertRow */
+        AlertRow: {
+            /** Flight Id */
+            flight_id: string;
+            /** Kind */
+            kind: string;
+            /**
+             * Raised At
+             * Format: date-time
+             */
+            raised_at: string;
+            /**
+             * Ended At
+             * Format: date-time
+             */
+            ended_at: string;
+            /** Score */
+            score: number | null;
+            /** Reason */
+            reason: string;
+            /** Latitude */
+            latitude: number;
+            /** Longitude */
+            longitude: number;
+            /** Altitude */
+            altitude: number | null;
+        };
         /** Alternative */
         Alternative: {
             /** Weight */
             weight: number;
             /** Points */
             points: components["schemas"]["PathPoint"][];
+        };
+        /** AlternativeRow */
+        AlternativeRow: {
+            /** Flight Id */
+            flight_id: string;
+            /**
+             * Issued At
+             * Format: date-time
+             */
+            issued_at: string;
+            /**
+             * Horizon
+             * @description Seconds.
+             */
+            horizon: number;
+            /** Latitude */
+            latitude: number;
+            /** Longitude */
+            longitude: number;
+            /**
+             * Altitude
+             * @description Feet.
+             */
+            altitude: number | null;
+            /** Alternative */
+            alternative: number;
+            /** Weight */
+            weight: number;
+        };
+        /** AnomalyKind */
+        AnomalyKind: {
+            /** Name */
+            name: string;
+            /** Bench */
+            bench: string;
+            /** Description */
+            description: string;
+            /** Unit */
+            unit: string;
+            /**
+             * Benched
+             * @description The strengths that its bench uses.
+             */
+            benched: number[];
+            /**
+             * Span
+             * @description The least and most strength, and a step.
+             */
+            span: number[] | null;
+            /**
+             * Sides
+             * @description What `side` 0 and 1 mean.
+             */
+            sides: string[] | null;
+        };
+        /** AnomalyResults */
+        AnomalyResults: {
+            /** File */
+            file: string;
+            /**
+             * Measured As
+             * @description The loaded model's name in these results.
+             */
+            measured_as: string;
+            data: components["schemas"]["MeasuredOn"];
+            /** Summary */
+            summary: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "anomaly";
+            /** Benches */
+            benches: components["schemas"]["VariantFigures"][];
+            /** Confusion */
+            confusion: components["schemas"]["ConfusionRow"][];
+            /** Curves */
+            curves: components["schemas"]["CurvePoints"][];
+            /** Go Arounds */
+            go_arounds: components["schemas"]["GoAroundFigures"][];
         };
         /**
          * Box
@@ -332,6 +916,60 @@ export interface components {
             north: number;
             /** East */
             east: number;
+        };
+        /** Candidate */
+        Candidate: {
+            /** Flight Id */
+            flight_id: string;
+            /** Callsign */
+            callsign: string | null;
+            /** Typecode */
+            typecode: string | null;
+        };
+        /** Capacity */
+        Capacity: {
+            /**
+             * Sector
+             * @description A sector, or a position such as `W+E`.
+             */
+            sector: string;
+            /**
+             * Entries
+             * @description Flights an hour.
+             */
+            entries?: number | null;
+            /**
+             * Occupancy
+             * @description Flights at once.
+             */
+            occupancy?: number | null;
+        };
+        /** Comparison */
+        Comparison: {
+            /** Notices */
+            notices: string[];
+            /**
+             * Basis
+             * @enum {string}
+             */
+            basis: "predicted" | "plans" | "forecasts";
+            before: components["schemas"]["Load"];
+            after: components["schemas"]["Load"];
+            /**
+             * Moved
+             * @description The flights whose sectors or times change.
+             */
+            moved: string[];
+            /**
+             * Crossing
+             * @description The flights that were through an area during the change's reservations.
+             */
+            crossing: string[];
+            /**
+             * Still Crossing
+             * @description The flights that are so after the change.
+             */
+            still_crossing: string[];
         };
         /**
          * Conflict
@@ -354,6 +992,106 @@ export interface components {
             latitude: number;
             /** Longitude */
             longitude: number;
+        };
+        /** ConfusionRow */
+        ConfusionRow: {
+            /** Bench */
+            bench: string;
+            /** Detector */
+            detector: string;
+            /** Threshold From */
+            threshold_from: string;
+            /**
+             * Truth
+             * @enum {string}
+             */
+            truth: "injected" | "normal";
+            /** Flagged */
+            flagged: number;
+            /** Passed */
+            passed: number;
+        };
+        /**
+         * Count
+         * @description `low` and `high` bound the 80% range.
+         */
+        Count: {
+            /** Sector */
+            sector: string;
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             */
+            end: string;
+            /** Entries */
+            entries: number;
+            /** Entries Low */
+            entries_low: number;
+            /** Entries High */
+            entries_high: number;
+            /** Occupancy */
+            occupancy: number;
+            /** Occupancy Low */
+            occupancy_low: number;
+            /** Occupancy High */
+            occupancy_high: number;
+            /** Mean Occupancy */
+            mean_occupancy: number;
+            /** Weighted Occupancy */
+            weighted_occupancy: number;
+            /**
+             * Hourly Entries
+             * @description The entries in the hour that ends with the period.
+             */
+            hourly_entries: number;
+        };
+        /** CurrentLoad */
+        CurrentLoad: {
+            /** Positions */
+            positions: components["schemas"]["Position"][];
+            /** Counts */
+            counts: components["schemas"]["Count"][];
+            /** Hotspots */
+            hotspots: components["schemas"]["Hotspot"][];
+            /**
+             * Basis
+             * @enum {string}
+             */
+            basis: "predicted" | "plans" | "forecasts";
+            /** Revision */
+            revision: number;
+        };
+        /** CurvePoints */
+        CurvePoints: {
+            /** Bench */
+            bench: string;
+            /** Detector */
+            detector: string;
+            /** False Alarms */
+            false_alarms: number[];
+            /** Found */
+            found: number[];
+            /** Precision */
+            precision: number[];
+        };
+        /** Feature */
+        Feature: {
+            /** Id */
+            id?: string | number | null;
+            /**
+             * Properties
+             * @description `name`, and `lower` and `upper` flight levels.
+             */
+            properties?: {
+                [key: string]: unknown;
+            } | null;
+            /** Geometry */
+            geometry: components["schemas"]["Polygon"] | components["schemas"]["MultiPolygon"];
         };
         /** FeedState */
         FeedState: {
@@ -414,6 +1152,113 @@ export interface components {
             /** Alternatives */
             alternatives: components["schemas"]["Alternative"][];
         };
+        /** FlightRow */
+        FlightRow: {
+            /** Flight Id */
+            flight_id: string;
+            /** Callsign */
+            callsign?: string | null;
+            /** Typecode */
+            typecode?: string | null;
+            /** Origin */
+            origin?: string | null;
+            /** Destination */
+            destination?: string | null;
+            /** Departure At */
+            departure_at?: string | null;
+            /** Arrival At */
+            arrival_at?: string | null;
+            /** Requested Level */
+            requested_level?: number | null;
+            /** Entry Level */
+            entry_level?: number | null;
+            /** Exit Level */
+            exit_level?: number | null;
+            /** Speed */
+            speed?: number | null;
+            /** Weight */
+            weight?: number | null;
+        };
+        /** FlowStatus */
+        FlowStatus: {
+            /**
+             * Revision
+             * @description Rises with each change to plans, reservations, capacities or the roll-out.
+             */
+            revision: number;
+            /**
+             * Loading
+             * @description The plans are being predicted for the first time.
+             */
+            loading: boolean;
+            /**
+             * Now
+             * @description The source's clock.
+             */
+            now: string | null;
+            /** Sectors */
+            sectors: number;
+            /**
+             * Illustrative
+             * @description What is made up.
+             */
+            illustrative: ("sectors" | "capacities" | "areas")[];
+            /**
+             * Flights
+             * @description With none, the load is counted from live forecasts.
+             */
+            flights: number;
+            /** Predicted Flights */
+            predicted_flights: number;
+            /**
+             * First At
+             * @description The first entry of any plan.
+             */
+            first_at: string | null;
+            /** Last At */
+            last_at: string | null;
+            /** Model */
+            model: string;
+            /** Predicts From Plans */
+            predicts_from_plans: boolean;
+            /**
+             * Knows Reservations
+             * @description Otherwise reservations only veto predicted routes.
+             */
+            knows_reservations: boolean;
+            rollout: components["schemas"]["RolloutFilter"];
+            /** Reservations */
+            reservations: components["schemas"]["Reservation"][];
+            /** Files */
+            files: components["schemas"]["WatchedFile"][];
+            /**
+             * Posted Flights
+             * @description Posted flights and areas ignore the files until they are released.
+             */
+            posted_flights: number;
+            /** Posted Areas */
+            posted_areas: string[];
+            /**
+             * Held Back
+             * @description Up to 1,000 posted flights and areas that a file has changed since.
+             */
+            held_back: string[];
+        };
+        /** Focus */
+        Focus: {
+            /** Sectors */
+            sectors: string[];
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             */
+            end: string;
+        };
         /** ForecastPoint */
         ForecastPoint: {
             /**
@@ -437,10 +1282,159 @@ export interface components {
             /** Altitude High */
             altitude_high: number | null;
         };
-        /** HTTPValidationError */
-        HTTPValidationError: {
-            /** Detail */
-            detail?: components["schemas"]["ValidationError"][];
+        /** ForecastResults */
+        ForecastResults: {
+            /** File */
+            file: string;
+            /**
+             * Measured As
+             * @description The loaded model's name in these results.
+             */
+            measured_as: string;
+            data: components["schemas"]["MeasuredOn"];
+            /** Summary */
+            summary: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "forecast";
+            /** Errors */
+            errors: components["schemas"]["HorizonError"][];
+            /** Landings */
+            landings: components["schemas"]["LandingError"][];
+        };
+        /** ForecastRow */
+        ForecastRow: {
+            /** Flight Id */
+            flight_id: string;
+            /**
+             * Issued At
+             * Format: date-time
+             */
+            issued_at: string;
+            /**
+             * Horizon
+             * @description Seconds.
+             */
+            horizon: number;
+            /** Latitude */
+            latitude: number;
+            /** Longitude */
+            longitude: number;
+            /**
+             * Altitude
+             * @description Feet.
+             */
+            altitude: number | null;
+            /**
+             * Radius 90
+             * @description Kilometres.
+             */
+            radius_90: number | null;
+            /** Altitude Low */
+            altitude_low: number | null;
+            /** Altitude High */
+            altitude_high: number | null;
+            /** Landing At */
+            landing_at: string | null;
+            /** Model */
+            model: string;
+        };
+        /**
+         * GoAroundFigures
+         * @description The labels are rule-made.
+         */
+        GoAroundFigures: {
+            /** Detector */
+            detector: string;
+            /** By */
+            by: string;
+            /** Go Arounds */
+            go_arounds: number;
+            /** Others */
+            others: number;
+            /** Roc Auc */
+            roc_auc: number;
+            /** Pr Auc */
+            pr_auc: number;
+        };
+        /** Health */
+        Health: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "ok" | "failing";
+            /** Sources */
+            sources: components["schemas"]["SourceHealth"][];
+        };
+        /** HorizonError */
+        HorizonError: {
+            /** Model */
+            model: string;
+            /** Phase */
+            phase: string;
+            /** Horizon */
+            horizon: number;
+            /** Forecasts */
+            forecasts: number;
+            /** Error Km */
+            error_km: number;
+            /** Low Km */
+            low_km: number | null;
+            /** High Km */
+            high_km: number | null;
+            /** Altitude Ft */
+            altitude_ft: number | null;
+            /** Radius Holds */
+            radius_holds: number | null;
+            /** Band Holds */
+            band_holds: number | null;
+        };
+        /** Hotspot */
+        Hotspot: {
+            /** Sector */
+            sector: string;
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             */
+            end: string;
+            /**
+             * Measure
+             * @enum {string}
+             */
+            measure: "entries" | "occupancy";
+            /** Load */
+            load: number;
+            /** Capacity */
+            capacity: number;
+            /**
+             * Outlook
+             * @enum {string}
+             */
+            outlook: "expected" | "possible";
+        };
+        /** LandingError */
+        LandingError: {
+            /** Model */
+            model: string;
+            /** Landings */
+            landings: number;
+            /** Foreseen */
+            foreseen: number;
+            /** Error S */
+            error_s: number;
+            /** Low S */
+            low_s: number | null;
+            /** High S */
+            high_s: number | null;
         };
         /** LivePicture */
         LivePicture: {
@@ -478,10 +1472,120 @@ export interface components {
              */
             conflicts: components["schemas"]["Conflict"][];
         };
+        /** Load */
+        Load: {
+            /** Positions */
+            positions: components["schemas"]["Position"][];
+            /** Counts */
+            counts: components["schemas"]["Count"][];
+            /** Hotspots */
+            hotspots: components["schemas"]["Hotspot"][];
+        };
+        /** LoadRequest */
+        LoadRequest: {
+            /**
+             * Plans
+             * @default []
+             */
+            plans?: components["schemas"]["PlanPoint"][];
+            /**
+             * Flights
+             * @default []
+             */
+            flights?: components["schemas"]["FlightRow"][];
+            /**
+             * Reservations
+             * @default []
+             */
+            reservations?: components["schemas"]["Reservation"][];
+            /** @description By default, the server's. */
+            areas?: components["schemas"]["Shapes"] | null;
+            /**
+             * Keep Plans
+             * @default false
+             */
+            keep_plans?: boolean;
+            /** @description By default the server's, with its capacities. */
+            sectors?: components["schemas"]["Shapes"] | null;
+            /**
+             * Capacities
+             * @default []
+             */
+            capacities?: components["schemas"]["Capacity"][];
+            /**
+             * Every
+             * @description The length of a period, such as `15m`.
+             * @default 15m
+             */
+            every?: string;
+            /**
+             * Clock Spread
+             * @description The standard deviation of take-offs, such as `10m`.
+             */
+            clock_spread?: string | null;
+        };
         /** Login */
         Login: {
             /** Token */
             token: string;
+        };
+        /** MeasuredOn */
+        MeasuredOn: {
+            /** About */
+            about: string;
+            /**
+             * First Day
+             * Format: date
+             */
+            first_day: string;
+            /**
+             * Last Day
+             * Format: date
+             */
+            last_day: string;
+        };
+        /** ModelMetrics */
+        ModelMetrics: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "forecast" | "anomaly" | "route";
+            /** Name */
+            name: string;
+            /**
+             * Digest
+             * @description Null for a method without a model file.
+             */
+            digest: string | null;
+            training: components["schemas"]["Training"];
+            /**
+             * Results
+             * @description Only those that measured this very model.
+             */
+            results: (components["schemas"]["ForecastResults"] | components["schemas"]["AnomalyResults"] | components["schemas"]["RouteResults"])[];
+            /**
+             * Refused
+             * @description Why each other file of results is not shown.
+             */
+            refused: {
+                [key: string]: string;
+            };
+            /**
+             * Command
+             * @description Measures the model, and stores the results where they are looked for.
+             */
+            command: string;
+        };
+        /** MultiPolygon */
+        MultiPolygon: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "MultiPolygon";
+            /** Coordinates */
+            coordinates: number[][][][];
         };
         /** PathPoint */
         PathPoint: {
@@ -493,6 +1597,108 @@ export interface components {
             longitude: number;
             /** Altitude */
             altitude: number | null;
+        };
+        /** PlanPoint */
+        PlanPoint: {
+            /** Flight Id */
+            flight_id: string;
+            /** Sequence */
+            sequence: number;
+            /** Latitude */
+            latitude: number;
+            /** Longitude */
+            longitude: number;
+            /**
+             * Altitude
+             * @description Feet.
+             */
+            altitude?: number | null;
+            /** Timestamp */
+            timestamp?: string | null;
+            /** Speed */
+            speed?: number | null;
+        };
+        /** Polygon */
+        Polygon: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "Polygon";
+            /** Coordinates */
+            coordinates: number[][][];
+        };
+        /**
+         * Position
+         * @description A sector, or several that are worked as one, with its capacities.
+         */
+        Position: {
+            /** Sector */
+            sector: string;
+            /** Sectors */
+            sectors: string[];
+            /** Entries */
+            entries: number | null;
+            /** Occupancy */
+            occupancy: number | null;
+        };
+        /** PostedLoad */
+        PostedLoad: {
+            /** Notices */
+            notices: string[];
+            /** Counts */
+            counts: components["schemas"]["Count"][];
+            /** Hotspots */
+            hotspots: components["schemas"]["Hotspot"][];
+            /** Sequences */
+            sequences: components["schemas"]["Stay"][];
+        };
+        /** PostedWhatIfRequest */
+        PostedWhatIfRequest: {
+            /**
+             * Plans
+             * @default []
+             */
+            plans?: components["schemas"]["PlanPoint"][];
+            /**
+             * Flights
+             * @default []
+             */
+            flights?: components["schemas"]["FlightRow"][];
+            /**
+             * Reservations
+             * @default []
+             */
+            reservations?: components["schemas"]["Reservation"][];
+            /** @description By default, the server's. */
+            areas?: components["schemas"]["Shapes"] | null;
+            /**
+             * Keep Plans
+             * @default false
+             */
+            keep_plans?: boolean;
+            /** @description By default the server's, with its capacities. */
+            sectors?: components["schemas"]["Shapes"] | null;
+            /**
+             * Capacities
+             * @default []
+             */
+            capacities?: components["schemas"]["Capacity"][];
+            /**
+             * Every
+             * @description The length of a period, such as `15m`.
+             * @default 15m
+             */
+            every?: string;
+            change: components["schemas"]["Scenario"];
+        };
+        /**
+         * Problem
+         * @description Every refusal has this form.
+         */
+        Problem: {
+            /** Detail */
+            detail: string;
         };
         /**
          * ReplayChange
@@ -516,6 +1722,336 @@ export interface components {
             speed: number;
             /** Paused */
             paused: boolean;
+        };
+        /** Reservation */
+        Reservation: {
+            /** Area */
+            area: string;
+            /**
+             * Start
+             * Format: date-time
+             */
+            start: string;
+            /**
+             * End
+             * Format: date-time
+             */
+            end: string;
+            /**
+             * Lower
+             * @description As `245`, `FL245` or `5000 ft`. By default, the area's floor.
+             */
+            lower?: string | null;
+            /** Upper */
+            upper?: string | null;
+        };
+        /**
+         * RolloutFilter
+         * @description A flight is predicted if it matches every list that is given, and is in the share. The rest keep their plans.
+         */
+        RolloutFilter: {
+            /**
+             * Callsign
+             * @description Beginnings of callsigns.
+             * @default []
+             */
+            callsign?: string[];
+            /**
+             * Typecode
+             * @description Beginnings of type codes.
+             * @default []
+             */
+            typecode?: string[];
+            /**
+             * Origin
+             * @default []
+             */
+            origin?: string[];
+            /**
+             * Destination
+             * @default []
+             */
+            destination?: string[];
+            /**
+             * Share
+             * @description 0 returns everyone to the plans.
+             * @default 1
+             */
+            share?: number;
+        };
+        /**
+         * RouteAccuracy
+         * @description `within_*` and `lower_by` are in percent.
+         */
+        RouteAccuracy: {
+            /** Setting */
+            setting: string;
+            /** Centre */
+            centre: string;
+            /** Method */
+            method: string;
+            /** Flights */
+            flights: number;
+            /** Within 6 Nm */
+            within_6_nm: number;
+            /** Within 15 Nm */
+            within_15_nm: number;
+            /** Within 30 Nm */
+            within_30_nm: number;
+            /** Mean Nm */
+            mean_nm: number;
+            /** Lower By */
+            lower_by: number | null;
+        };
+        /** RoutePoint */
+        RoutePoint: {
+            /** Flight Id */
+            flight_id: string;
+            /** Sequence */
+            sequence: number;
+            /** Latitude */
+            latitude: number;
+            /** Longitude */
+            longitude: number;
+            /** Altitude */
+            altitude: number | null;
+            /** Timestamp */
+            timestamp: string | null;
+            /**
+             * Alternative
+             * @description Only with `alternatives`. 0 is the best guess.
+             */
+            alternative?: number | null;
+            /** Probability */
+            probability?: number | null;
+            /** Source */
+            source: string;
+            /** Note */
+            note: string | null;
+        };
+        /** RouteResults */
+        RouteResults: {
+            /** File */
+            file: string;
+            /**
+             * Measured As
+             * @description The loaded model's name in these results.
+             */
+            measured_as: string;
+            data: components["schemas"]["MeasuredOn"];
+            /** Summary */
+            summary: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "route";
+            /** Routes */
+            routes: components["schemas"]["RouteAccuracy"][];
+        };
+        /**
+         * RoutedFlight
+         * @description Lines are of longitude and latitude. Times and altitudes are those in the sectors that were asked for.
+         */
+        RoutedFlight: {
+            /** Flight Id */
+            flight_id: string;
+            /** Callsign */
+            callsign: string | null;
+            /** Typecode */
+            typecode: string | null;
+            /** Origin */
+            origin: string | null;
+            /** Destination */
+            destination: string | null;
+            /** Entered At */
+            entered_at?: string | null;
+            /** Left At */
+            left_at?: string | null;
+            /** Entry Altitude */
+            entry_altitude?: number | null;
+            /** Exit Altitude */
+            exit_altitude?: number | null;
+            /**
+             * Source
+             * @description Where `predicted` is from.
+             */
+            source?: string | null;
+            /** Note */
+            note?: string | null;
+            /**
+             * Apart Nm
+             * @description The farthest that `predicted` is from `planned`.
+             */
+            apart_nm?: number | null;
+            /** Planned */
+            planned?: [
+                number,
+                number
+            ][] | null;
+            /**
+             * Predicted
+             * @description The predicted route, or the live forecast.
+             */
+            predicted?: [
+                number,
+                number
+            ][] | null;
+            /**
+             * Changed
+             * @description The route after a what-if, where that differs.
+             */
+            changed?: [
+                number,
+                number
+            ][] | null;
+        };
+        /** RoutedFlights */
+        RoutedFlights: {
+            /**
+             * Total
+             * @description More than are listed, if there are very many.
+             */
+            total: number;
+            /** Flights */
+            flights: components["schemas"]["RoutedFlight"][];
+        };
+        /** Routes */
+        Routes: {
+            /**
+             * Notices
+             * @description What the command would print, such as rows that were dropped.
+             */
+            notices: string[];
+            /** Rows */
+            rows: components["schemas"]["RoutePoint"][];
+        };
+        /** RoutesRequest */
+        RoutesRequest: {
+            /**
+             * Plans
+             * @default []
+             */
+            plans?: components["schemas"]["PlanPoint"][];
+            /**
+             * Flights
+             * @default []
+             */
+            flights?: components["schemas"]["FlightRow"][];
+            /**
+             * Reservations
+             * @default []
+             */
+            reservations?: components["schemas"]["Reservation"][];
+            /** @description By default, the server's. */
+            areas?: components["schemas"]["Shapes"] | null;
+            /**
+             * Keep Plans
+             * @default false
+             */
+            keep_plans?: boolean;
+            /**
+             * Alternatives
+             * @default false
+             */
+            alternatives?: boolean;
+        };
+        /**
+         * Scenario
+         * @description A change that is only tried.
+         */
+        Scenario: {
+            /**
+             * Plans
+             * @default []
+             */
+            plans?: components["schemas"]["PlanPoint"][];
+            /**
+             * Flights
+             * @default []
+             */
+            flights?: components["schemas"]["FlightRow"][];
+            /**
+             * Reservations
+             * @default []
+             */
+            reservations?: components["schemas"]["Reservation"][];
+            /**
+             * Cancel
+             * @description Flights to take out.
+             * @default []
+             */
+            cancel?: string[];
+            /**
+             * Free
+             * @description Areas that lose their reservations.
+             * @default []
+             */
+            free?: string[];
+            /** @description Further areas to reserve. */
+            areas?: components["schemas"]["Shapes"] | null;
+            /**
+             * Detour
+             * @description Send flights round these reservations by a rule, the shorter way.
+             * @default false
+             */
+            detour?: boolean;
+            /**
+             * Merge
+             * @description Sectors to work as one position, which is named as `W+E`.
+             * @default []
+             */
+            merge?: string[][];
+            /**
+             * Capacities
+             * @default []
+             */
+            capacities?: components["schemas"]["Capacity"][];
+        };
+        /** ScoreRow */
+        ScoreRow: {
+            /** Flight Id */
+            flight_id: string;
+            /**
+             * Timestamp
+             * Format: date-time
+             */
+            timestamp: string;
+            /** Latitude */
+            latitude: number;
+            /** Longitude */
+            longitude: number;
+            /**
+             * Altitude
+             * @description Feet.
+             */
+            altitude: number | null;
+            /** Score */
+            score: number | null;
+        };
+        /**
+         * ScoredTrack
+         * @description Columns of one length.
+         */
+        ScoredTrack: {
+            /** Time Ms */
+            time_ms: number[];
+            /** Latitude */
+            latitude: number[];
+            /** Longitude */
+            longitude: number[];
+            /**
+             * Altitude
+             * @description Feet.
+             */
+            altitude: (number | null)[];
+            /**
+             * Groundspeed
+             * @description Knots, as reported or else derived.
+             */
+            groundspeed: (number | null)[];
+            /** Score */
+            score: (number | null)[];
         };
         /** SectorVolume */
         SectorVolume: {
@@ -551,6 +2087,73 @@ export interface components {
             volumes: components["schemas"]["SectorVolume"][];
         };
         /**
+         * Shapes
+         * @description A GeoJSON FeatureCollection of polygons.
+         */
+        Shapes: {
+            /** Features */
+            features: components["schemas"]["Feature"][];
+        };
+        /** SimulationResult */
+        SimulationResult: {
+            flight: components["schemas"]["Candidate"];
+            /** Anomaly */
+            anomaly: string;
+            /** Strength */
+            strength: number;
+            /** Side */
+            side: number;
+            /** Model */
+            model: string;
+            /** Threshold */
+            threshold: number;
+            /**
+             * Repeats Positions
+             * @description The source repeats positions, so no freeze can be named.
+             */
+            repeats_positions: boolean;
+            /** Onset Ms */
+            onset_ms: number;
+            /** First Onset Ms */
+            first_onset_ms: number;
+            /** Last Onset Ms */
+            last_onset_ms: number;
+            /**
+             * Lasts S
+             * @description The tracks reach this far to each side of the onset.
+             */
+            lasts_s: number;
+            /**
+             * Latency S
+             * @description From the onset to the first alert caused. Null for a miss.
+             */
+            latency_s: number | null;
+            flown: components["schemas"]["Trial"];
+            simulated: components["schemas"]["Trial"];
+        };
+        /** SimulatorChoices */
+        SimulatorChoices: {
+            /** Anomalies */
+            anomalies: components["schemas"]["AnomalyKind"][];
+            /**
+             * Flights
+             * @description Up to 500, those in the air now first.
+             */
+            flights: components["schemas"]["Candidate"][];
+        };
+        /** SourceHealth */
+        SourceHealth: {
+            /** Id */
+            id: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "connecting" | "live" | "dead" | "playing" | "paused" | "ended";
+            /** Error */
+            error: string | null;
+        };
+        /**
          * SourceInfo
          * @description A feed or replay that is being watched. Live routes take its `id` as `?source=`.
          */
@@ -583,18 +2186,231 @@ export interface components {
             /** @description Where the traffic is. Null until a live feed has any. */
             bounds: components["schemas"]["Box"] | null;
         };
-        /** ValidationError */
-        ValidationError: {
-            /** Location */
-            loc: (string | number)[];
-            /** Message */
-            msg: string;
-            /** Error Type */
-            type: string;
-            /** Input */
-            input?: unknown;
-            /** Context */
-            ctx?: Record<string, never>;
+        /** Stay */
+        Stay: {
+            /** Flight Id */
+            flight_id: string;
+            /** Sequence */
+            sequence: number;
+            /** Sector */
+            sector: string;
+            /**
+             * Entered At
+             * Format: date-time
+             */
+            entered_at: string;
+            /**
+             * Left At
+             * Format: date-time
+             */
+            left_at: string;
+            /** Entry Altitude */
+            entry_altitude: number;
+            /** Exit Altitude */
+            exit_altitude: number;
+        };
+        /** Table[AlertRow] */
+        Table_AlertRow_: {
+            /**
+             * Notices
+             * @description What the command would print, such as rows that were dropped.
+             */
+            notices: string[];
+            /** Rows */
+            rows: components["schemas"]["AlertRow"][];
+        };
+        /** Table[AlternativeRow] */
+        Table_AlternativeRow_: {
+            /**
+             * Notices
+             * @description What the command would print, such as rows that were dropped.
+             */
+            notices: string[];
+            /** Rows */
+            rows: components["schemas"]["AlternativeRow"][];
+        };
+        /** Table[ForecastRow] */
+        Table_ForecastRow_: {
+            /**
+             * Notices
+             * @description What the command would print, such as rows that were dropped.
+             */
+            notices: string[];
+            /** Rows */
+            rows: components["schemas"]["ForecastRow"][];
+        };
+        /** Table[ScoreRow] */
+        Table_ScoreRow_: {
+            /**
+             * Notices
+             * @description What the command would print, such as rows that were dropped.
+             */
+            notices: string[];
+            /** Rows */
+            rows: components["schemas"]["ScoreRow"][];
+        };
+        /**
+         * Training
+         * @description What the model's manifest knows.
+         */
+        Training: {
+            /** Architecture */
+            architecture?: string | null;
+            /** First Day */
+            first_day?: string | null;
+            /** Last Day */
+            last_day?: string | null;
+            /** Flights */
+            flights?: number | null;
+            /** Held Out Flights */
+            held_out_flights?: number | null;
+            /** Credit */
+            credit?: string | null;
+        };
+        /** Trial */
+        Trial: {
+            track: components["schemas"]["ScoredTrack"];
+            /** Alerts */
+            alerts: components["schemas"]["TrialAlert"][];
+        };
+        /** TrialAlert */
+        TrialAlert: {
+            /** Kind */
+            kind: string;
+            /** Raised Ms */
+            raised_ms: number;
+            /** Reason */
+            reason: string;
+            /** Latitude */
+            latitude: number;
+            /** Longitude */
+            longitude: number;
+            /**
+             * Caused
+             * @description The injection caused it: the flown track does not raise it.
+             */
+            caused: boolean;
+        };
+        /**
+         * Update
+         * @description `plans` refile or add flights, and `flights` changes the columns that it gives, such as `departure_at`.
+         *
+         *     `reservations` replace all rows of the areas that they name.
+         */
+        Update: {
+            /**
+             * Plans
+             * @default []
+             */
+            plans?: components["schemas"]["PlanPoint"][];
+            /**
+             * Flights
+             * @default []
+             */
+            flights?: components["schemas"]["FlightRow"][];
+            /**
+             * Reservations
+             * @default []
+             */
+            reservations?: components["schemas"]["Reservation"][];
+            /**
+             * Cancel
+             * @description Flights to take out.
+             * @default []
+             */
+            cancel?: string[];
+            /**
+             * Free
+             * @description Areas that lose their reservations.
+             * @default []
+             */
+            free?: string[];
+        };
+        /** Updated */
+        Updated: {
+            /** Notices */
+            notices: string[];
+            status: components["schemas"]["FlowStatus"];
+        };
+        /** VariantFigures */
+        VariantFigures: {
+            /** Bench */
+            bench: string;
+            /** Detector */
+            detector: string;
+            /** Threshold From */
+            threshold_from: string;
+            /**
+             * Variant
+             * @description A simulated anomaly, or `all`.
+             */
+            variant: string;
+            /** Roc Auc */
+            roc_auc: number;
+            /** Pr Auc */
+            pr_auc: number;
+            /** Found */
+            found: number;
+            /** False Alarms */
+            false_alarms: number;
+            /**
+             * Latency S
+             * @description The median. Null if under half were found.
+             */
+            latency_s: number | null;
+        };
+        /** WatchedFile */
+        WatchedFile: {
+            /** Role */
+            role: string;
+            /**
+             * Read At
+             * Format: date-time
+             * @description When the version in use was taken up.
+             */
+            read_at: string;
+            /**
+             * Error
+             * @description Why a later version is not in use.
+             */
+            error: string | null;
+            /** Notices */
+            notices: string[];
+        };
+        /** WhatIfFlightsRequest */
+        WhatIfFlightsRequest: {
+            /**
+             * Basis
+             * @description By default `predicted` where there are plans, or else `forecasts`.
+             */
+            basis?: ("predicted" | "plans" | "forecasts") | null;
+            change: components["schemas"]["Scenario"];
+            /** @description By default, the flights that the change concerns. */
+            focus?: components["schemas"]["Focus"] | null;
+        };
+        /** WhatIfRequest */
+        WhatIfRequest: {
+            /**
+             * Basis
+             * @description By default `predicted` where there are plans, or else `forecasts`.
+             */
+            basis?: ("predicted" | "plans" | "forecasts") | null;
+            /**
+             * Start
+             * @description By default now or, if no plan is near that, the first plan.
+             */
+            start?: string | null;
+            /**
+             * Span
+             * @description By default `6h`, or `30m` for forecasts.
+             */
+            span?: string | null;
+            /**
+             * Every
+             * @description By default `15m`, or `2m` for forecasts.
+             */
+            every?: string | null;
+            change: components["schemas"]["Scenario"];
         };
     };
     responses: never;
@@ -605,91 +2421,10 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
-    f1_api_sources_get: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SourceInfo"][];
-                };
-            };
-        };
-    };
-    f2_api_sources_post: {
-        parameters: {
-            query: {
-                name: string;
-            };
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["SourceInfo"];
-                };
-            };
-            /** @description Validation Error */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
-                };
-            };
-        };
-    };
-    f3_api_sources__source_id__delete: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                source_id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": unknown;
-                };
-            };
-            /** @description Validation Error */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
-                };
-            };
-        };
-    };
-    f4_api_picture_get: {
+    picture_api_picture: {
         parameters: {
             query?: {
+                /** @description An `id` from `/api/sources`. */
                 source?: string;
             };
             header?: never;
@@ -707,21 +2442,54 @@ export interface operations {
                     "application/json": components["schemas"]["LivePicture"];
                 };
             };
-            /** @description Validation Error */
-            422: {
+            /** @description Refused. `detail` says why. */
+            "4XX": {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
+                    "application/json": components["schemas"]["Problem"];
                 };
             };
         };
     };
-    f5_api_flight_get: {
+    stream_api_stream: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["LivePicture"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    flight_api_flight: {
         parameters: {
             query: {
                 flight_id: string;
+                /** @description An `id` from `/api/sources`. */
                 source?: string;
             };
             header?: never;
@@ -739,21 +2507,28 @@ export interface operations {
                     "application/json": components["schemas"]["FlightDetail"];
                 };
             };
-            /** @description Validation Error */
-            422: {
+            /** @description Refused. `detail` says why. */
+            "4XX": {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
+                    "application/json": components["schemas"]["Problem"];
                 };
             };
         };
     };
-    f6_api_alerts_get: {
+    alerts_api_alerts: {
         parameters: {
             query?: {
+                since_ms?: number | null;
+                until_ms?: number | null;
+                acknowledged?: boolean | null;
+                kind?: string | null;
+                flight_id?: string | null;
                 limit?: number;
+                offset?: number;
+                /** @description An `id` from `/api/sources`. */
                 source?: string;
             };
             header?: never;
@@ -771,20 +2546,21 @@ export interface operations {
                     "application/json": components["schemas"]["Alert"][];
                 };
             };
-            /** @description Validation Error */
-            422: {
+            /** @description Refused. `detail` says why. */
+            "4XX": {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
+                    "application/json": components["schemas"]["Problem"];
                 };
             };
         };
     };
-    f7_api_alerts__alert_id__acknowledgement_put: {
+    acknowledge_api_alerts_alert_id_acknowledgement: {
         parameters: {
             query?: {
+                /** @description An `id` from `/api/sources`. */
                 source?: string;
             };
             header?: never;
@@ -808,20 +2584,21 @@ export interface operations {
                     "application/json": components["schemas"]["Alert"];
                 };
             };
-            /** @description Validation Error */
-            422: {
+            /** @description Refused. `detail` says why. */
+            "4XX": {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
+                    "application/json": components["schemas"]["Problem"];
                 };
             };
         };
     };
-    f8_api_replay_patch: {
+    steer_replay_api_replay: {
         parameters: {
             query?: {
+                /** @description An `id` from `/api/sources`. */
                 source?: string;
             };
             header?: never;
@@ -843,25 +2620,156 @@ export interface operations {
                     "application/json": components["schemas"]["ReplayState"];
                 };
             };
-            /** @description Validation Error */
-            422: {
+            /** @description Refused. `detail` says why. */
+            "4XX": {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
+                    "application/json": components["schemas"]["Problem"];
                 };
             };
         };
     };
-    f9_api_airports_get: {
+    sources_api_sources: {
         parameters: {
-            query: {
-                south: number;
-                west: number;
-                north: number;
-                east: number;
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SourceInfo"][];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    upload_api_sources: {
+        parameters: {
+            query?: {
+                /** @description Only a label: the content tells the format. */
+                name?: string;
+                /** @description The zone of times that state none. */
+                timezone?: string | null;
+                /** @description NAME=HEADER, as in `altitude=Hoehe`. */
+                column?: string[] | null;
+                /** @description NAME=UNIT, as in `altitude=m`. */
+                unit?: string[] | null;
+                date_order?: ("dmy" | "mdy") | null;
+                /** @description When a Beast, AVR or ASTERIX file began. */
+                recorded_at?: string | null;
+                /** @description How long an AVR file lasted. */
+                recorded_for?: string | null;
+                /** @description LAT,LON */
+                receiver?: string | null;
+                clock?: ("12mhz" | "gps") | null;
+                /** @description CATEGORY=EDITION */
+                asterix_edition?: string[] | null;
+                repeats_positions?: boolean | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A table as JSON, or the bytes of any file that Foretrack reads. Either may be gzipped. */
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** Flight Id */
+                    flight_id: string;
+                    /**
+                     * Timestamp
+                     * Format: date-time
+                     */
+                    timestamp: string;
+                    /** Latitude */
+                    latitude: number;
+                    /** Longitude */
+                    longitude: number;
+                    /**
+                     * Altitude
+                     * @description Feet.
+                     */
+                    altitude: number | null;
+                }[];
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SourceInfo"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    remove_api_sources_source_id_: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                source_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    airports_api_airports: {
+        parameters: {
+            query?: {
+                south?: number;
+                west?: number;
+                north?: number;
+                east?: number;
                 limit?: number;
+                /** @description An `id` from `/api/sources`. */
                 source?: string;
             };
             header?: never;
@@ -879,18 +2787,18 @@ export interface operations {
                     "application/json": components["schemas"]["Airport"][];
                 };
             };
-            /** @description Validation Error */
-            422: {
+            /** @description Refused. `detail` says why. */
+            "4XX": {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
+                    "application/json": components["schemas"]["Problem"];
                 };
             };
         };
     };
-    f10_api_sectors_get: {
+    sectors_api_sectors: {
         parameters: {
             query?: never;
             header?: never;
@@ -908,9 +2816,947 @@ export interface operations {
                     "application/json": components["schemas"]["Sectors"];
                 };
             };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
         };
     };
-    f11_api_login_post: {
+    forecast_api_forecast: {
+        parameters: {
+            query?: {
+                /** @description Issue at this time. By default, from each flight's last fix. */
+                at?: string | null;
+                /** @description Issue at whole multiples of this, such as `60s`. */
+                every?: string | null;
+                /** @description How far ahead, up to `30m`. */
+                horizon?: string;
+                format?: "json" | "csv" | "parquet";
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+                /** @description The zone of times that state none. */
+                timezone?: string | null;
+                /** @description NAME=HEADER, as in `altitude=Hoehe`. */
+                column?: string[] | null;
+                /** @description NAME=UNIT, as in `altitude=m`. */
+                unit?: string[] | null;
+                date_order?: ("dmy" | "mdy") | null;
+                /** @description When a Beast, AVR or ASTERIX file began. */
+                recorded_at?: string | null;
+                /** @description How long an AVR file lasted. */
+                recorded_for?: string | null;
+                /** @description LAT,LON */
+                receiver?: string | null;
+                clock?: ("12mhz" | "gps") | null;
+                /** @description CATEGORY=EDITION */
+                asterix_edition?: string[] | null;
+                repeats_positions?: boolean | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A table as JSON, or the bytes of any file that Foretrack reads. Either may be gzipped. */
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** Flight Id */
+                    flight_id: string;
+                    /**
+                     * Timestamp
+                     * Format: date-time
+                     */
+                    timestamp: string;
+                    /** Latitude */
+                    latitude: number;
+                    /** Longitude */
+                    longitude: number;
+                    /**
+                     * Altitude
+                     * @description Feet.
+                     */
+                    altitude: number | null;
+                }[];
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Table_ForecastRow_"];
+                    "text/csv": unknown;
+                    "application/vnd.apache.parquet": unknown;
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    alternatives_api_alternatives: {
+        parameters: {
+            query?: {
+                /** @description Issue at this time. By default, from each flight's last fix. */
+                at?: string | null;
+                /** @description Issue at whole multiples of this, such as `60s`. */
+                every?: string | null;
+                /** @description How far ahead, up to `30m`. */
+                horizon?: string;
+                format?: "json" | "csv" | "parquet";
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+                /** @description The zone of times that state none. */
+                timezone?: string | null;
+                /** @description NAME=HEADER, as in `altitude=Hoehe`. */
+                column?: string[] | null;
+                /** @description NAME=UNIT, as in `altitude=m`. */
+                unit?: string[] | null;
+                date_order?: ("dmy" | "mdy") | null;
+                /** @description When a Beast, AVR or ASTERIX file began. */
+                recorded_at?: string | null;
+                /** @description How long an AVR file lasted. */
+                recorded_for?: string | null;
+                /** @description LAT,LON */
+                receiver?: string | null;
+                clock?: ("12mhz" | "gps") | null;
+                /** @description CATEGORY=EDITION */
+                asterix_edition?: string[] | null;
+                repeats_positions?: boolean | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A table as JSON, or the bytes of any file that Foretrack reads. Either may be gzipped. */
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** Flight Id */
+                    flight_id: string;
+                    /**
+                     * Timestamp
+                     * Format: date-time
+                     */
+                    timestamp: string;
+                    /** Latitude */
+                    latitude: number;
+                    /** Longitude */
+                    longitude: number;
+                    /**
+                     * Altitude
+                     * @description Feet.
+                     */
+                    altitude: number | null;
+                }[];
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Table_AlternativeRow_"];
+                    "text/csv": unknown;
+                    "application/vnd.apache.parquet": unknown;
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    detect_api_detect: {
+        parameters: {
+            query?: {
+                /** @description How many of 1,000 normal flights may deviate. */
+                per_thousand?: number | null;
+                format?: "json" | "csv" | "parquet";
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+                /** @description The zone of times that state none. */
+                timezone?: string | null;
+                /** @description NAME=HEADER, as in `altitude=Hoehe`. */
+                column?: string[] | null;
+                /** @description NAME=UNIT, as in `altitude=m`. */
+                unit?: string[] | null;
+                date_order?: ("dmy" | "mdy") | null;
+                /** @description When a Beast, AVR or ASTERIX file began. */
+                recorded_at?: string | null;
+                /** @description How long an AVR file lasted. */
+                recorded_for?: string | null;
+                /** @description LAT,LON */
+                receiver?: string | null;
+                clock?: ("12mhz" | "gps") | null;
+                /** @description CATEGORY=EDITION */
+                asterix_edition?: string[] | null;
+                repeats_positions?: boolean | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A table as JSON, or the bytes of any file that Foretrack reads. Either may be gzipped. */
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** Flight Id */
+                    flight_id: string;
+                    /**
+                     * Timestamp
+                     * Format: date-time
+                     */
+                    timestamp: string;
+                    /** Latitude */
+                    latitude: number;
+                    /** Longitude */
+                    longitude: number;
+                    /**
+                     * Altitude
+                     * @description Feet.
+                     */
+                    altitude: number | null;
+                }[];
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Table_AlertRow_"];
+                    "text/csv": unknown;
+                    "application/vnd.apache.parquet": unknown;
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    score_api_score: {
+        parameters: {
+            query?: {
+                format?: "json" | "csv" | "parquet";
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+                /** @description The zone of times that state none. */
+                timezone?: string | null;
+                /** @description NAME=HEADER, as in `altitude=Hoehe`. */
+                column?: string[] | null;
+                /** @description NAME=UNIT, as in `altitude=m`. */
+                unit?: string[] | null;
+                date_order?: ("dmy" | "mdy") | null;
+                /** @description When a Beast, AVR or ASTERIX file began. */
+                recorded_at?: string | null;
+                /** @description How long an AVR file lasted. */
+                recorded_for?: string | null;
+                /** @description LAT,LON */
+                receiver?: string | null;
+                clock?: ("12mhz" | "gps") | null;
+                /** @description CATEGORY=EDITION */
+                asterix_edition?: string[] | null;
+                repeats_positions?: boolean | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A table as JSON, or the bytes of any file that Foretrack reads. Either may be gzipped. */
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** Flight Id */
+                    flight_id: string;
+                    /**
+                     * Timestamp
+                     * Format: date-time
+                     */
+                    timestamp: string;
+                    /** Latitude */
+                    latitude: number;
+                    /** Longitude */
+                    longitude: number;
+                    /**
+                     * Altitude
+                     * @description Feet.
+                     */
+                    altitude: number | null;
+                }[];
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Table_ScoreRow_"];
+                    "text/csv": unknown;
+                    "application/vnd.apache.parquet": unknown;
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    flow_status_api_flow: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FlowStatus"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    flow_areas_api_flow_areas: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sectors"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    post_update_api_flow_updates: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Update"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Updated"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    release_updates_api_flow_updates: {
+        parameters: {
+            query?: {
+                flight_id?: string[] | null;
+                area?: string[] | null;
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FlowStatus"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    put_rollout_api_flow_rollout: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RolloutFilter"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FlowStatus"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    current_load_api_flow_load: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+                basis?: ("predicted" | "plans" | "forecasts") | null;
+                start?: string | null;
+                span?: string | null;
+                every?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CurrentLoad"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    current_routes_api_flow_routes: {
+        parameters: {
+            query: {
+                flight_id: string[];
+                keep_plans?: boolean;
+                alternatives?: boolean;
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Routes"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    flights_in_sectors_api_flow_flights: {
+        parameters: {
+            query: {
+                sector: string[];
+                start: string;
+                end: string;
+                basis?: ("predicted" | "plans" | "forecasts") | null;
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RoutedFlights"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    what_if_api_flow_what_if: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WhatIfRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    what_if_flights_api_flow_what_if_flights: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WhatIfFlightsRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RoutedFlights"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    predict_routes_api_routes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RoutesRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Routes"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    count_load_api_load: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LoadRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PostedLoad"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    posted_what_if_api_what_if: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PostedWhatIfRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    choices_api_simulator: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SimulatorChoices"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    simulation_api_simulator_simulation: {
+        parameters: {
+            query: {
+                anomaly: string;
+                strength?: number;
+                side?: number;
+                /** @description By default, the first that is long enough. */
+                flight_id?: string | null;
+                /** @description The onset is the possible one nearest to this. */
+                at_ms?: number | null;
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SimulationResult"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    metrics_api_metrics: {
+        parameters: {
+            query?: {
+                /** @description An `id` from `/api/sources`. */
+                source?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelMetrics"][];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    health_health: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Health"];
+                };
+            };
+            /** @description A feed is dead, or a step fails. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Health"];
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    metrics_metrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+            /** @description Refused. `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    log_in_api_login: {
         parameters: {
             query?: never;
             header?: never;
@@ -924,21 +3770,19 @@ export interface operations {
         };
         responses: {
             /** @description Successful Response */
-            200: {
+            204: {
                 headers: {
                     [name: string]: unknown;
                 };
-                content: {
-                    "application/json": unknown;
-                };
+                content?: never;
             };
-            /** @description Validation Error */
-            422: {
+            /** @description Refused. `detail` says why. */
+            "4XX": {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["HTTPValidationError"];
+                    "application/json": components["schemas"]["Problem"];
                 };
             };
         };

@@ -24,8 +24,7 @@ export function healthOf({ picture, lost, receivedAt }: Live): Health {
     const problem = `${name}: ${detail.replace(/\.$/, "") || "no data"}. ${heard} Traffic is missing from the picture.`;
     return { word: "Feed dead", tone: "bad", problem };
   }
-  if (picture.error)
-    return { word: "Picture old", tone: "bad", problem: `The last update failed: ${picture.error}` };
+  if (picture.error) return { word: "Fault", tone: "bad", problem: picture.error };
   return (
     {
       connecting: { word: "Connecting", tone: "warn" },

@@ -8,7 +8,7 @@ const KEY = "foretrack.source";
 
 export interface Notice {
   text: string;
-  failed: boolean;
+  tone: "busy" | "plain" | "failed";
 }
 
 export type SourceChoice = ReturnType<typeof useSourceChoice>;
@@ -34,13 +34,12 @@ export function useSourceChoice(query: Query<Source[]>) {
   }
 
   async function open(file: File) {
-    setNotice({ text: `Reading ${file.name}…`, failed: false });
+    setNotice({ text: `Reading ${file.name}…`, tone: "busy" });
     try {
       const opened = await unwrap(
         api.POST("/api/sources", {
           params: { query: { name: file.name } },
           headers: { "Content-Type": "application/octet-stream" },
-          // The document calls raw bytes a string.
           body: file as never,
           bodySerializer: () => file,
         }),
@@ -48,9 +47,10 @@ export function useSourceChoice(query: Query<Source[]>) {
       setAdded({ source: opened, list: query.data });
       query.reload();
       choose(opened.id);
+      if (opened.notices.length) setNotice({ text: opened.notices.join(" · "), tone: "plain" });
       location.hash = linkTo("radar");
     } catch (error) {
-      setNotice({ text: `Cannot replay ${file.name}. ${(error as Error).message}`, failed: true });
+      setNotice({ text: `Cannot replay ${file.name}. ${(error as Error).message}`, tone: "failed" });
     }
   }
 
@@ -67,7 +67,7 @@ export function useSourceChoice(query: Query<Source[]>) {
     choose(source.id);
     setNotice({
       text: `The server has closed the file that was being replayed. This is ${source.name}.`,
-      failed: true,
+      tone: "failed",
     });
   }
 

@@ -1,0 +1,143 @@
+import { type RefObject, useEffect, useMemo, useState } from "react";
+import { useLive, useSource, useStream } from "../live/context";
+import { healthOf } from "../live/health";
+import { MapView } from "../map/MapView";
+import { useSectors } from "../map/useSectors";
+import { boundsOf, type Bounds } from "../map/view";
+import { number } from "../ui/format";
+import { Icon } from "../ui/Icon";
+import type { Rect } from "./blocks";
+import { type Layer, LAYER_NAMES, useHiddenLayers } from "./layers";
+import type { Painter, Scene } from "./painter";
+
+/** The controls that lie over the map, for data blocks to keep off. */
+export function coveredIn(scope: HTMLElement | null): Rect[] {
+  return [...(scope?.querySelectorAll<HTMLElement>(".map > div") ?? [])].map((part) => ({
+    left: part.offsetLeft,
+    top: part.offsetTop,
+    right: part.offsetLeft + part.offsetWidth,
+    bottom: part.offsetTop + part.offsetHeight,
+  }));
+}
+
+/** Where the traffic is: the source says, or else the first picture that has any. */
+function useHome(): Bounds | null {
+  const { bounds } = useSource();
+  const stream = useStream();
+  const hasTraffic = useLive(({ picture }) => !!picture?.aircraft.flight_id.length);
+  const [home, setHome] = useState<Bounds | null>(bounds);
+  if (!home && hasTraffic) {
+    const { latitude, longitude } = stream.current().picture!.aircraft;
+    setHome(boundsOf(latitude.map((one, i) => ({ latitude: one, longitude: longitude[i]! }))));
+  }
+  return home;
+}
+
+function Count() {
+  const count = useLive(({ picture }) => picture?.aircraft.flight_id.length);
+  return count !== undefined && <span className="badge muted">{number(count)} aircraft</span>;
+}
+
+/** Says why the scope is empty or frozen. */
+function Veil() {
+  const word = useLive((live) => healthOf(live).word);
+  const isEmpty = useLive(({ picture }) => !picture?.aircraft.flight_id.length);
+  const isStarting = useLive(({ picture }) => picture?.now_ms == null);
+  if (word === "Server lost" || word === "Feed dead") {
+    return (
+      <p className="scope-veil down">
+        <b>{word}</b> This is not the present traffic.
+      </p>
+    );
+  }
+  if (word === "Ended")
+    return (
+      <p className="scope-veil">
+        <b>The replay has ended</b> Play starts it again.
+      </p>
+    );
+  if (!isEmpty) return null;
+  if (word === "Connecting" || isStarting)
+    return (
+      <p className="scope-veil">
+        <b>Waiting for the first picture</b>
+      </p>
+    );
+  const why = { Live: "The feed is working, and reports none.", Fault: "The server reports a fault." }[word];
+  return (
+    <p className="scope-veil">
+      <b>No aircraft</b> {why ?? "The recording has none at this time."}
+    </p>
+  );
+}
+
+interface ScopeProps extends Omit<Scene, "hidden"> {
+  ref: RefObject<HTMLDivElement | null>;
+  painter: Painter;
+  onSelect: (flight: string | null) => void;
+}
+
+export function Scope({ ref, painter, onSelect, selected, detail, place, matches }: ScopeProps) {
+  const stream = useStream();
+  const home = useHome();
+  const { sectors, illustrative } = useSectors();
+  const [hidden, toggle] = useHiddenLayers();
+  const centre = useMemo(() => {
+    if (!home) return null;
+    const longitude = (home.west + home.east) / 2 + (home.east < home.west ? 180 : 0);
+    return { latitude: (home.south + home.north) / 2, longitude };
+  }, [home]);
+
+  useEffect(
+    () => painter.show({ selected, detail, place, matches, hidden }),
+    [painter, selected, detail, place, matches, hidden],
+  );
+  useEffect(() => {
+    const take = () => {
+      const { picture } = stream.current();
+      if (picture) painter.take(picture);
+    };
+    const unsubscribe = stream.subscribe(take);
+    take();
+    return () => {
+      unsubscribe();
+      painter.close();
+    };
+  }, [painter, stream]);
+
+  const showsSectors = !hidden.has("sectors") && sectors.length > 0;
+  return (
+    <div className="scope" ref={ref}>
+      <MapView
+        label="Radar scope. The lists beside it hold the same flights."
+        fit={home}
+        sectors={showsSectors ? sectors : undefined}
+        rangeRings={hidden.has("rings") ? null : centre}
+        draw={painter.draw}
+        onSurface={painter.attach}
+        onHover={painter.hover}
+        onPick={(x, y) => onSelect(painter.flightAt(x, y))}
+      >
+        <Veil />
+        <div className="map-top-left row">
+          <button popoverTarget="layers">
+            <Icon name="layers" />
+            Layers
+          </button>
+          <fieldset id="layers" className="panel" popover="auto" aria-label="Layers">
+            {Object.entries(LAYER_NAMES).map(([layer, name]) => (
+              <label key={layer}>
+                <input type="checkbox" checked={!hidden.has(layer)} onChange={() => toggle(layer as Layer)} />{" "}
+                {name}
+              </label>
+            ))}
+          </fieldset>
+          <Count />
+        </div>
+        {showsSectors && illustrative && (
+          <div className="map-bottom-right badge muted">Sectors are illustrative</div>
+        )}
+      </MapView>
+    </div>
+  );
+}
