@@ -17,6 +17,7 @@ from foretrack.learning.modelfile import MALFORMED, ModelFile, bundled_names
 FORMAT_VERSION = 1
 SUFFIX = ".results.json"
 LARGEST_BYTES = 8 << 20
+DAMAGED = "is damaged, or was not written by 'foretrack evaluate'"
 _DIGITS = 5
 
 
@@ -81,7 +82,7 @@ def find_results(model: ModelFile) -> Found:
         except InputError as error:
             found.refused[path.name] = str(error)
         except (*MALFORMED, OSError):
-            found.refused[path.name] = "is damaged, or was not written by 'foretrack evaluate'"
+            found.refused[path.name] = DAMAGED
         else:
             if changed:
                 found.refused[path.name] = f"measured another build of {' and '.join(changed)}"

@@ -1,5 +1,86 @@
-import { Empty } from "../ui/states";
+import { useState } from "react";
+import { api, type Schemas, unwrap } from "../api/client";
+import { useQuery } from "../api/useQuery";
+import { useSource } from "../live/context";
+import { useRoute } from "../shell/route";
+import { Empty, Failure, Loading } from "../ui/states";
+import { Controls } from "./Controls";
+import { Alerts, Charts, Verdict } from "./Outcome";
+import { benchSetting, type Settings } from "./settings";
+import "./simulator.css";
+import { TrackMap } from "./TrackMap";
+
+const FIRST_ANOMALY = "orbit";
+const LIST_EVERY_MS = 30_000;
+const WAITING_EVERY_MS = 2_000;
+/** A dragged slider asks only once it rests this long. */
+const SETTLE_MS = 120;
+
+function Simulator({ choices }: { choices: Schemas["SimulatorChoices"] }) {
+  const source = useSource().id;
+  const selected = useRoute().flight ?? undefined;
+  const kindOf = (name: string) => choices.anomalies.find((kind) => kind.name === name)!;
+  const [settings, setSettings] = useState<Settings>({
+    ...benchSetting(kindOf(FIRST_ANOMALY)),
+    side: 1,
+    flight_id: choices.flights.some((flight) => flight.flight_id === selected) ? selected : undefined,
+  });
+  const { data, error, loading, reload } = useQuery(
+    async (signal) => {
+      await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
+      const params = { query: { source, ...settings } };
+      return unwrap(api.GET("/api/simulator/simulation", { params, signal }));
+    },
+    [settings],
+  );
+  const ofChosen =
+    data?.flight.flight_id === (settings.flight_id ?? data?.flight.flight_id) ? data : undefined;
+
+  // What the server picked stays while the rest is changed.
+  const change = (changed: Partial<Settings>) =>
+    setSettings({
+      flight_id: ofChosen?.flight.flight_id,
+      at_ms: ofChosen?.onset_ms,
+      ...Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)),
+      ...changed,
+    } as Settings);
+
+  return (
+    <div className="simulator" aria-busy={loading}>
+      <Controls choices={choices} settings={settings} result={ofChosen} onChange={change} />
+      {data && !error ? (
+        <>
+          <Verdict result={data} kind={kindOf(data.anomaly)} />
+          <div className="panel simulator-map">
+            <TrackMap result={data} />
+          </div>
+          <Alerts result={data} />
+          <Charts result={data} />
+        </>
+      ) : (
+        <div className="panel simulator-state">
+          {error ? <Failure error={error} retry={reload} /> : <Loading>Simulating…</Loading>}
+        </div>
+      )}
+    </div>
+  );
+}
 
 export default function SimulatorScreen() {
-  return <Empty title="Simulator" />;
+  const source = useSource().id;
+  const [started, setStarted] = useState(false);
+  const { data, error, reload } = useQuery(
+    (signal) => unwrap(api.GET("/api/simulator", { params: { query: { source } }, signal })),
+    [source],
+    started ? LIST_EVERY_MS : WAITING_EVERY_MS,
+  );
+  if (data?.flights.length && !started) setStarted(true);
+  if (data && started) return <Simulator choices={data} />;
+  if (error) return <Failure error={error} retry={reload} />;
+  if (!data) return <Loading />;
+  return (
+    <Empty title="No flight is long enough yet">
+      The simulator changes a real flight, and needs one with 6 unbroken minutes in the air.
+    </Empty>
+  );
 }

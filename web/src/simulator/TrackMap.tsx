@@ -1,0 +1,74 @@
+import { useCallback, useMemo } from "react";
+import type { Schemas } from "../api/client";
+import { MapView } from "../map/MapView";
+import type { Draw } from "../map/surface";
+import { boundsOf, type Position } from "../map/view";
+import { colours } from "../styles/theme";
+import type { Result } from "./settings";
+
+export const FLOWN = colours.good;
+export const SIMULATED = colours.pink;
+
+function positions({ time_ms, latitude, longitude }: Schemas["ScoredTrack"], from = 0): Position[] {
+  return time_ms.flatMap((ms, i) => (ms < from ? [] : { latitude: latitude[i]!, longitude: longitude[i]! }));
+}
+
+export function TrackMap({ result }: { result: Result }) {
+  const flown = useMemo(() => positions(result.flown.track), [result]);
+  const simulated = useMemo(() => positions(result.simulated.track, result.onset_ms), [result]);
+
+  const draw = useCallback<Draw>(
+    (context, view) => {
+      const dot = (at: Position, radius: number, stroke: string, fill: string) => {
+        context.beginPath();
+        context.arc(...view.project(at), radius, 0, 2 * Math.PI);
+        Object.assign(context, { strokeStyle: stroke, fillStyle: fill, lineWidth: 2 });
+        context.fill();
+        context.stroke();
+      };
+      for (const [line, colour, dashes, lineWidth] of [
+        [flown, FLOWN, [], 2],
+        [simulated, SIMULATED, [7, 5], 3],
+      ] as const) {
+        Object.assign(context, { strokeStyle: colour, lineWidth, lineJoin: "round" });
+        context.setLineDash(dashes);
+        context.beginPath();
+        view.trace(context, line);
+        context.stroke();
+        context.setLineDash([]);
+        dot(line.at(-1)!, 3.5, colour, colour);
+      }
+      dot(simulated[0]!, 5, colours.text, colours.sea);
+      for (const alert of result.simulated.alerts) {
+        if (alert.caused) dot(alert, 9, colours.bad, "transparent");
+      }
+    },
+    [result, flown, simulated],
+  );
+
+  return (
+    <MapView
+      label="The flown track, and the simulated one beside it"
+      fit={boundsOf([...flown, ...simulated])}
+      fitKey={result}
+      draw={draw}
+    >
+      <ul className="map-top-left simulator-key">
+        <li>
+          <i style={{ borderTop: `2px solid ${FLOWN}` }} /> Flown
+        </li>
+        <li>
+          <i style={{ borderTop: `3px dashed ${SIMULATED}` }} /> Simulated
+        </li>
+        <li>
+          <i className="ring" /> Onset
+        </li>
+        {result.latency_s !== null && (
+          <li>
+            <i className="ring bad" /> Alert
+          </li>
+        )}
+      </ul>
+    </MapView>
+  );
+}
