@@ -5,8 +5,10 @@ import shapely
 
 from foretrack.airspace.formats import Volume
 from foretrack.airspace.volumes import Airspace
-from foretrack.live.flow import FlowSources
+from foretrack.live.flow import FlowSources, Part
 from foretrack.readers import Source
+
+_PARTS: tuple[Part, ...] = ("sectors", "capacities", "areas")
 
 
 def paris(sectors: Airspace) -> FlowSources:
@@ -18,19 +20,19 @@ def paris(sectors: Airspace) -> FlowSources:
         sectors,
         areas=areas,
         capacities=_capacities(sectors, 30, 5),
-        illustrative=("sectors", "capacities", "areas"),
+        illustrative=_PARTS,
     )
 
 
-def sfo(sectors: Airspace, plans: Source, flights: Source) -> FlowSources:
+def sfo(sectors: Airspace, plans: Source, flights: Source, illustrative_sectors: bool = False) -> FlowSources:
     """The capacities are low, as the data holds San Francisco's flights only."""
     areas = [
         _area("DEMO-BASIN", 24_000, (-118.2, 38.4), (-116.9, 38.4), (-116.9, 39.6), (-118.2, 39.4)),
         _area("DEMO-COAST", 24_000, (-121.6, 35.2), (-120.7, 35.0), (-120.4, 35.7), (-121.3, 36.0)),
     ]
-    capacities = _capacities(sectors, 18, 5)
+    made_up = _PARTS if illustrative_sectors else _PARTS[1:]
     return FlowSources(
-        sectors, plans, flights, areas=areas, capacities=capacities, illustrative=("capacities", "areas")
+        sectors, plans, flights, areas=areas, capacities=_capacities(sectors, 18, 5), illustrative=made_up
     )
 
 
