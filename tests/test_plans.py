@@ -194,6 +194,10 @@ def test_the_archive(tmp_path):
     points += "9,1,01-03-2019 10:10:00,200,52,1\n9,0,01-03-2019 10:00:00,0,51.47,-0.46\n"
     (tmp_path / "Flight_Points_Filed_20190301.csv").write_text(points)
     (tmp_path / "Flight_Points_Actual_20190301.csv").write_text(points.replace("52,1", "52,1.1"))
+    (tmp_path / "Flight_FIRs_Filed_20190301.csv").write_text("ECTRL ID,Sequence Number,FIR ID\n9,1,EGTTFIR\n")
+    (tmp_path / "Route_1903.csv").write_text(
+        "Route ID,Sequence Number,Latitude,Longitude\nL1,1,50,1\nL1,2,51,1\n"
+    )
     flights = "ECTRL ID,ADEP,ADEP Latitude,ADES,FILED OFF BLOCK TIME,AC Type,Requested FL\n"
     (tmp_path / "Flights_20190301.csv").write_text(
         flights + "9,EGLL,51.47,EHAM,01-03-2019 10:00:00,A320,230\n"

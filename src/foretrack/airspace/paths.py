@@ -148,10 +148,6 @@ class Paths:
         """Always on the great circle, and evenly spaced along legs as short as ``densified`` makes them."""
         return geo.normalised(at(self.position, places))
 
-    def resampled(self, counts: Array, places: Array) -> "Paths":
-        values = {name: at(column, places) for name, column in self.values.items()}
-        return Paths(counts, self.position_at(places), values)
-
     def densified(self, longest_nm: float | Array) -> "Paths":
         """With points added, so that the leg to each point is no longer than the limit."""
         pieces = np.maximum(np.ceil(self.step_nm / longest_nm), 1).astype(np.int64)
@@ -179,10 +175,8 @@ class Paths:
 
     def distance_from(self, paths: Array, points: Array) -> Array:
         """Nautical miles from each point to the nearest place on its path. ``paths`` must come in runs."""
-        start, end = (
-            self.position,
-            self.position[np.minimum(np.arange(len(self.owner)) + 1, self.last[self.owner])],
-        )
+        start = self.position
+        end = start[np.minimum(np.arange(len(start)) + 1, self.last[self.owner])]
         pole = geo.normalised(np.cross(start, end - start))
         # A point lies abeam a leg when it is on the inner side of the planes through both its ends.
         planes = np.stack([start, pole, np.cross(pole, start), np.cross(end, pole)])

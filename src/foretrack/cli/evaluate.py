@@ -154,7 +154,6 @@ def evaluate_route(
     reading: "ReadOptions",
 ) -> None:
     """Measure routes and sector counts against what was flown, beside the plan and other baselines."""
-    from foretrack.airspace.region import Region
     from foretrack.airspace.volumes import Airspace
     from foretrack.flow.evaluation import count_errors
     from foretrack.learning.results import Results
@@ -176,7 +175,7 @@ def evaluate_route(
     airspace = Airspace(sectors) if sectors else None
     bench = Bench(read_recorded(data, plans, flights, fixes, reading, history))
     bench.warn_if_trained_on(base.model)
-    region = base.model.region or Region.around(bench.history.paths.position, 0.02)
+    region = base.model.region or bench.history.region
     outlines = airspace.centres() if airspace else {"region": region.outline}
     methods = list(bench.methods(base, others))
     errors = bench.errors(methods, outlines)

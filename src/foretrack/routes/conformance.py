@@ -15,18 +15,14 @@ TERMINAL_NM = 40.0
 
 
 def off_plan_alerts(
-    tracks: pl.DataFrame,
-    plans: pl.DataFrame,
-    routes: pl.DataFrame | None = None,
-    off_nm: float = OFF_NM,
-    lasts_s: float = LASTS_S,
+    tracks: pl.DataFrame, plans: pl.DataFrame, routes: pl.DataFrame | None = None
 ) -> pl.DataFrame:
     """Alerts for clean tracks, from tables of points in order. ``routes`` may hold several ``alternative`` a flight.
 
-    One is raised at the first fix that has been over ``off_nm`` from all of them for ``lasts_s``, and ends at
+    One is raised at the first fix that has been over ``OFF_NM`` from all of them for ``LASTS_S``, and ends at
     the first fix within half that distance. It uses no later fix; ``ended_at`` is null while it lasts. Flights
     without a plan raise none, nor do fixes near a plan's ends or beyond them, where vectors are usual.
-    ``score`` is the distance when raised, as a multiple of ``off_nm``.
+    ``score`` is the distance when raised, as a multiple of ``OFF_NM``.
     """
     tracks = tracks.filter(source_ids(tracks["flight_id"]).is_in(plans["flight_id"].implode()))
     fixes, firsts = Paths.of(tracks)
@@ -51,8 +47,8 @@ def off_plan_alerts(
     seconds = fixes.values["seconds"]
     starts = np.zeros(tracks.height, bool)
     starts[fixes.first] = True
-    away, is_back = (off > off_nm) & ~exempt, off < BACK_SHARE * off_nm
-    confirmed = away & (seconds - seconds[latest(starts | (away & ~previous(away)))] >= lasts_s)
+    away, is_back = (off > OFF_NM) & ~exempt, off < BACK_SHARE * OFF_NM
+    confirmed = away & (seconds - seconds[latest(starts | (away & ~previous(away)))] >= LASTS_S)
     active = confirmed[latest(starts | confirmed | is_back)]
     was_active = previous(active) & ~starts
     raised, ended = np.flatnonzero(active & ~was_active), np.flatnonzero(was_active & ~active)
@@ -63,7 +59,7 @@ def off_plan_alerts(
         kind=pl.lit("off_plan"),
         raised_at="timestamp",
         ended_at=ends.scatter(np.searchsorted(raised, ended) - 1, tracks["timestamp"][ended]),
-        score=pl.Series(off[raised] / off_nm).round(2),
+        score=pl.Series(off[raised] / OFF_NM).round(2),
         reason=pl.Series([f"{nm:.0f} NM from {what}" for nm in off[raised]], dtype=pl.String),
         latitude="latitude",
         longitude="longitude",

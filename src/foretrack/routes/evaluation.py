@@ -13,7 +13,7 @@ from foretrack.airspace.volumes import Airspace
 from foretrack.arrays import Array
 from foretrack.errors import InputError
 from foretrack.routes.flights import FLIGHT_COLUMNS, Flights, with_all
-from foretrack.routes.history import city_pairs
+from foretrack.routes.history import chords, city_pairs
 from foretrack.routes.model import RouteModel
 from foretrack.routes.plans import Recorded
 from foretrack.routes.prediction import Setting
@@ -134,6 +134,7 @@ class Bench:
         return Flights(self.later.table.with_columns(levels * np.nan), great_circles, ~self.later.filed, who)
 
     def _medoids(self) -> Paths:
+        """Of the city pair's latest plans, the one nearest to the others, wherever they go."""
         plans, pair = self._all.plans.densified(100), city_pairs(self._all.identity)[1]
         path = np.arange(len(plans))[:, None]
         shape = plans.position_at(plans.place(path, plans.length[:, None] * np.linspace(0, 1, MEDOID_POINTS)))
@@ -143,7 +144,7 @@ class Bench:
             members = np.flatnonzero(pair == each)
             members = members[np.argsort(takeoff[members])]
             points = shape[members].transpose(1, 0, 2)
-            apart = sum(np.sqrt(np.maximum(2 - 2 * at_one @ at_one.T, 0)) for at_one in points)
+            apart = sum(chords(at_one, at_one) for at_one in points)
             for row in np.flatnonzero(pair[rows] == each):
                 end = np.searchsorted(takeoff[members], takeoff[rows[row]] - 3600 * MEDOID_H)
                 latest = slice(max(end - MEDOID_OF, 0), end)

@@ -55,7 +55,7 @@ def codes(text: pl.Series) -> Array:
 def airport_at(given: pl.Series, position: Array, may_guess: Array) -> Array:
     """The index of each airport code; without one, of the airport at the position; else -1."""
     known = airports()
-    index = airports().find(given)
+    index = known.find(given)
     guessed = np.flatnonzero((index < 0) & may_guess)
     if len(guessed):
         places, place_of = np.unique(position[guessed].round(4), axis=0, return_inverse=True)

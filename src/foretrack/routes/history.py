@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from foretrack.airspace.paths import EARTH_RADIUS_NM, Paths, distance_nm
+from foretrack.airspace.region import Region
 from foretrack.arrays import Array, run_starts
 from foretrack.routes.flights import Identity, codes
 from foretrack.tracks.airports import airports
@@ -24,6 +25,7 @@ MOST_PAIRS = 16
 LATEST = {"pair": 12, "older": 10, "airline": 6, "callsign": 4, "near": 6, "wide": 6, "back": 4}
 DEEPEST = 192
 CANDIDATES = sum(LATEST.values())
+OUTLYING_SHARE = 0.02
 _TIME_SPAN = 1 << 33
 
 
@@ -31,6 +33,12 @@ def unseen_s(nm: Array) -> Array:
     """A rule for the time between an airport and a point this far away: 450 kt, and slower near the ground."""
     seconds: Array = 8 * nm + 360 * (1 - np.exp(-nm / 30))
     return seconds
+
+
+def chords(a: Array, b: Array) -> Array:
+    """The straight distance, in earth radii, from each of the positions ``a`` to each of ``b``."""
+    lengths: Array = np.sqrt(np.maximum(2 - 2 * a @ b.T, 0))
+    return lengths
 
 
 def _with_likely_airports(given: pl.Series, fixes: Paths, rows: Array) -> pl.Series:
@@ -101,6 +109,11 @@ class History:
     def __len__(self) -> int:
         return self.table.height
 
+    @cached_property
+    def region(self) -> Region:
+        """A box round most of the flying."""
+        return Region.around(self.paths.position, OUTLYING_SHARE)
+
     def rows_of(self, ids: pl.Series) -> Array:
         """The longest leg flown under each id, or -1."""
         legs = pl.DataFrame({"id": source_ids(self.table["flight_id"]), "fixes": self.fix_counts})
@@ -156,10 +169,8 @@ class History:
     def _nearest_pairs(self, ends: Array) -> tuple[Array, Array]:
         """The city pairs here whose ends are nearest to each pair's, and how far off, as a share of its trip."""
         known = self._by_pair.ends
-        chords = (np.sqrt(np.maximum(2 - 2 * ends[:, side] @ known[:, side].T, 0)) for side in (0, 1))
-        apart = (next(chords) + next(chords)) / np.maximum(
-            np.linalg.norm(ends[:, :1] - ends[:, 1:], axis=2), 1e-4
-        )
+        trip = np.maximum(np.linalg.norm(ends[:, :1] - ends[:, 1:], axis=2), 1e-4)
+        apart = (chords(ends[:, 0], known[:, 0]) + chords(ends[:, 1], known[:, 1])) / trip
         nearest = np.argpartition(apart, min(MOST_PAIRS, len(known)) - 1, axis=1)[:, :MOST_PAIRS]
         nearest = np.take_along_axis(
             nearest, np.take_along_axis(apart, nearest, axis=1).argsort(axis=1), axis=1

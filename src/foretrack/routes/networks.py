@@ -217,13 +217,10 @@ class Weigher(Network):
         }
 
     def losses(self, outputs: Batch, labels: Batch) -> Batch:
-        error, order = ((outputs["shifted"] - labels["values"][..., None]) / labels["scale"][..., None]).sort(
-            -1
-        )
+        scaled = (outputs["shifted"] - labels["values"][..., None]) / labels["scale"][..., None]
+        (error, order), seen = scaled.sort(-1), labels["seen"]
         weight = outputs["weights"].gather(-1, order)
         quantile = weight.cumsum(-1) - weight / 2
         score = (2 * weight * error * ((error > 0).float() - quantile)).sum(-1)
-        mean = (8 * torch.log1p(score / 8) * labels["seen"][:, None]).sum((0, 2)) / labels[
-            "seen"
-        ].sum().clamp(min=1)
+        mean = (8 * torch.log1p(score / 8) * seen[:, None]).sum((0, 2)) / seen.sum().clamp(min=1)
         return {"across": mean[0], "elapsed": 0.4 * mean[1], "altitude": 0.2 * mean[2]}

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -57,9 +57,6 @@ class Profiles:
                 name: _median(values[rows], fallback.get(name)) for name, values in samples.items()
             }
         return cls(types, round(wind, 1))
-
-    def plain(self) -> dict[str, Any]:
-        return {"types": self.types, "wind_from_west_kt": self.wind_from_west_kt}
 
     def fly(self, flights: Flights) -> Paths:
         """Each plan with ``altitude``, ``seconds`` and their ``spread``, and ``vertex`` 1 at its own points.

@@ -79,9 +79,8 @@ def stations_of(
     shape += [np.arcsinh(offset / 2) / 2 for offset in (behind.imag, ahead.imag, to_chord)]
 
     latitude, longitude = geo.to_degrees(planned.position)
-    point = np.round(latitude * 100 + 9000).astype(np.int64) << 16 | np.round(longitude * 100 + 18000).astype(
-        np.int64
-    )
+    row, column = np.round([latitude * 100 + 9000, longitude * 100 + 18000]).astype(np.int64)
+    point = row << 16 | column
     near_end = (along < 30) + 2 * (trip - along < 30)
     course = np.round(np.angle(heading) / (np.pi / 4)).astype(np.int64) % 8
     cells = [_cell_key(xy, size) << 5 | near_end << 3 | course for size in CELL_SIZES_NM]

@@ -124,21 +124,19 @@ def train(
         f"{datetime.fromtimestamp(each, UTC):%Y-%m-%d}" for each in np.quantile(history.takeoff_s, (0, 1))
     ]
     before: dict[str, Any] = earlier.file.manifest if earlier else {}
+    dates += before.get("training_dates", [])
     manifest = {
         "layout": LAYOUT,
         "architecture": recipe.architecture,
         "region": before.get("region"),
         "inputs": before.get("inputs", ["schedule", "history"]),
-        "training_dates": [
-            min(dates + before.get("training_dates", [])),
-            max(dates + before.get("training_dates", [])),
-        ],
+        "training_dates": [min(dates), max(dates)],
         "flights": len(history),
-        "profiles": profiles.plain(),
+        "profiles": asdict(profiles),
     }
     members = dict(earlier.file.members) if earlier else {}
     if flights is not None:
-        region = recipe.region or (earlier and earlier.region) or Region.around(history.paths.position, 0.02)
+        region = recipe.region or (earlier and earlier.region) or history.region
         examples = plan_examples(region, profiles, flights, history, reservations, rng)
         if examples is None or len(examples.rows) < FEWEST_FLIGHTS:
             found = 0 if examples is None else len(examples.rows)
@@ -164,7 +162,7 @@ def judge(
 ) -> tuple[pl.DataFrame, list[str]]:
     """The new model on flights that neither trained nor stopped it, and whether it beats the old or the baseline."""
     new = RouteModel.load(model)
-    region = new.region or Region.around(recorded.history.paths.position, 0.02)
+    region = new.region or recorded.history.region
     bench = Bench(recorded, split(recorded.history).judges)
     methods = list(
         bench.methods(Setting(new, reservations=reservations), [earlier] if earlier else [], brief=True)

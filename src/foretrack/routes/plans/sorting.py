@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 _SNIFFED_BYTES = 1 << 16
 # The R&D Archive and DDR2 tell flown points from filed ones by the file's name alone.
 _FLOWN_NAME = re.compile(r"points_actual|(^|[\W_])m3([\W_]|$)", re.I)
+# The other files of a month of the R&D Archive. Some have numbered points, as plans do.
+_ARCHIVE_EXTRA = re.compile(r"Flight_(FIRs|AUAs)_|(AIRAC|FIR|Route)_\d{4}")
 
 
 @dataclass
@@ -174,6 +176,9 @@ class _Sorter:
     inbox: Inbox
 
     def file(self, path: Path) -> None:
+        if _ARCHIVE_EXTRA.match(path.name) and any(path.parent.glob("Flight_Points_*")):
+            log.info("%s: holds no plans, tracks or flights, and was passed over", path)
+            return
         headers = self._headers(path)
         if headers is not None and self._is_flown(headers, path.name):
             self.traffic.flown.append(path)
@@ -216,16 +221,18 @@ class _Sorter:
         else:
             self.traffic.plans.append(points)
 
+    def _columns(self, headers: list[str]) -> set[str]:
+        """Those that the headers stand for, and those named with --column, which may be in another file."""
+        options = self.traffic.options
+        return {*find_columns(headers, replace(options, columns={})), *options.columns}
+
     def _is_flown(self, headers: list[str], name: str) -> bool:
         if _FLOWN_NAME.search(name) and "ectrl_id" in headers:
             self.traffic.options = replace(
                 self.traffic.options, date_order=self.traffic.options.date_order or "dmy"
             )
             return True
-        found = (
-            find_columns(headers, replace(self.traffic.options, columns={})).keys()
-            | self.traffic.options.columns.keys()
-        )
+        found = self._columns(headers)
         if {*tables.SEQUENCE, "issued_at"} & {*headers}:
             return False
         if "latitude" in found:
@@ -238,9 +245,7 @@ class _Sorter:
             self.traffic.flown.append(given.table)
         elif given.has("issued_at") and given.has("horizon"):
             self.traffic.forecasts.append(tables.forecasts_of(given))
-        elif "latitude" in find_columns(
-            headers, replace(given.options, columns={})
-        ).keys() | given.options.columns.keys() or given.has(*tables.SEQUENCE):
+        elif "latitude" in self._columns(headers) or given.has(*tables.SEQUENCE):
             points = tables.points_of(given, Path(given.where).stem)
             is_predicted = {"source", "note"} <= {*headers} or {"alternative", "probability"} <= {*headers}
             (self.traffic.routes if is_predicted else self.traffic.plans).append(points)
@@ -251,11 +256,7 @@ class _Sorter:
                 )
         else:
             details = tables.with_made_ids(tables.details_of(given))
-            for row, text in (
-                zip(details.iter_rows(named=True), given.text("route", required=False), strict=True)
-                if given.has("route")
-                else []
-            ):
-                if text:
-                    self.inbox.add(row, text)
+            filed = details.with_columns(route=given.text("route", required=False))
+            for row in filed.filter(pl.col("route") != "").iter_rows(named=True):
+                self.inbox.add(row, row.pop("route"))
             self.traffic.schedules.append(details)

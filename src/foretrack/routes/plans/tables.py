@@ -63,21 +63,15 @@ def points_of(given: Columns, name: str) -> pl.DataFrame:
         if identifier
         else pl.Series([name] * given.table.height, dtype=pl.String)
     }
-    for column, source in (
-        ("latitude",) * 2,
-        ("longitude",) * 2,
-        ("altitude",) * 2,
-        ("speed", "groundspeed"),
-    ):
+    for source in ("latitude", "longitude", "altitude", "groundspeed"):
         if each := found.get(source):
             # A plan's own ``speed`` column is in knots, as in the table of flights.
             if each.needs_unit and each.header != "speed":
                 raise InputError(
                     f"{given.where}: give the unit of {each.header!r}, as in --unit {source}=..."
                 )
-            columns[column] = given.numbers(each.header, required=False) * FACTORS[source].get(
-                each.unit or "", 1
-            )
+            factor = FACTORS[source].get(each.unit or "", 1)
+            columns[source.removeprefix("ground")] = given.numbers(each.header, required=False) * factor
     if "timestamp" in found:
         columns["timestamp"] = given.times(found["timestamp"].header, required=False)
     extra = {
