@@ -14,7 +14,7 @@ from foretrack.forecast.physics import DeadReckoning, reckon_on
 from foretrack.forecast.scene import Scene
 from foretrack.forecast.spec import Site, Spec
 from foretrack.learning.modelfile import MALFORMED, ModelFile, damaged
-from foretrack.learning.runtime import Graph
+from foretrack.learning.runtime import Graph, Runner
 from foretrack.units import KM_PER_SECOND_PER_KNOT
 
 KIND = "forecast"
@@ -47,7 +47,7 @@ class Calibration:
 
 
 class Learned:
-    def __init__(self, file: ModelFile) -> None:
+    def __init__(self, file: ModelFile, graph: Runner | None = None) -> None:
         self.file, self.name = file, file.name
         try:
             spec, calibration = file.manifest["spec"], file.manifest["calibration"]
@@ -57,7 +57,7 @@ class Learned:
             self._inputs = architecture(self.spec.architecture).inputs
         except (*MALFORMED, InputError) as error:
             raise damaged(file.name, error) from None
-        self._graph = Graph(file)
+        self._graph = graph or Graph(file)
 
     @property
     def predicts_landings(self) -> bool:
