@@ -10,7 +10,7 @@ import polars as pl
 
 from foretrack.airspace.columns import Columns
 from foretrack.airspace.formats import LOWER_KEYS, UPPER_KEYS
-from foretrack.airspace.reservations import Reservations
+from foretrack.airspace.reservations import AREA_KEYS, Reservations
 from foretrack.airspace.volumes import Airspace
 from foretrack.errors import InputError
 from foretrack.flow.rollout import Rollout
@@ -20,7 +20,6 @@ from foretrack.routes.flights import FLIGHT_COLUMNS, Flights, named
 from foretrack.routes.predictor import RoutePredictor
 from foretrack.tracks.schema import TIME, to_times
 
-AREA_KEYS = ("area", "name", "area_name", "airspace", "designator", "rsa")
 NO_RESERVATIONS = pl.DataFrame(
     schema={"area": pl.String, "start": TIME, "end": TIME, "lower": pl.String, "upper": pl.String}
 )

@@ -870,12 +870,19 @@ export interface components {
              * Span
              * @description The least and most strength, and a step.
              */
-            span: number[] | null;
+            span: [
+                number,
+                number,
+                number
+            ] | null;
             /**
              * Sides
              * @description What `side` 0 and 1 mean.
              */
-            sides: string[] | null;
+            sides: [
+                string,
+                string
+            ] | null;
         };
         /** AnomalyResults */
         AnomalyResults: {
