@@ -30,7 +30,10 @@ _ADDRESS_OPTIONS = {
         int | None, typer.Option(min=0, max=65535, help="8000 by default. 0 takes any that is free.")
     ],
     "host": Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="127.0.0.1 by default. Any other needs a token.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", envvar="FORETRACK_HOST", help="127.0.0.1 by default. Any other needs a token."
+        ),
     ],
     "token_file": Annotated[
         Path | None, typer.Option(help="A file that holds the token. FORETRACK_TOKEN gives it too.")

@@ -15,6 +15,8 @@ from foretrack.server.wire import LivePicture
 MOST_STREAMS = 64
 STALLED_S = 60
 POLL_S = 0.04
+# A stalled client then holds copies of a piece or two, and not of whole pictures.
+PIECE_BYTES = 128 << 10
 # Proxies end a stream that stays silent, as it would through a long cycle.
 LONGEST_SILENCE_S = 15
 
@@ -54,7 +56,9 @@ class PictureStream(StreamingResponse):
             now = source.used_at = time.monotonic()
             if source.watch.snapshot.cycle != cycle:
                 (cycle, frame), sent_at = await source.frames.newest(), now
-                yield b"data: %b\n\n" % frame
+                for at in range(0, len(frame), PIECE_BYTES):
+                    yield (b"" if at else b"data: ") + frame[at : at + PIECE_BYTES]
+                yield b"\n\n"
             elif now - sent_at > LONGEST_SILENCE_S:
                 sent_at = now
                 yield b":\n\n"
