@@ -41,7 +41,7 @@ class Journal:
             raise InputError(f"{store.folder}: another run is recording there; name another folder") from None
         for abandoned in store.folder.glob(f".{RECORDED_PART}.*.partial"):
             abandoned.unlink()
-        self._begin_part()
+        self._part, self._rows = self._new_part()
 
     def append(self, reading: Reading) -> int:
         """Put fixes on disk, all or none, and count those that were not in the newest part already."""
@@ -56,12 +56,12 @@ class Journal:
             os.fsync(file.fileno())
         self._rows = rows
         if rows.height >= PART_ROWS:
-            self._begin_part()
+            self._part, self._rows = self._new_part()
         return added
 
     def seal(self) -> list[Path]:
         """The parts so far, also an earlier run's. None of them is written again."""
-        self._begin_part()
+        self._part, self._rows = self._new_part()
         return self.store.recorded_parts()
 
     def file(self, parts: Sequence[Path]) -> None:
@@ -80,6 +80,6 @@ class Journal:
     def close(self) -> None:
         self._lock.release()
 
-    def _begin_part(self) -> None:
+    def _new_part(self) -> tuple[Path, pl.DataFrame]:
         name = f"recording-{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}.parquet"
-        self._part, self._rows = self.store.folder / name, scan([]).collect()
+        return self.store.folder / name, scan([]).collect()

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -16,17 +15,18 @@ from foretrack.errors import InputError
 from foretrack.ingest.account import Account, counted
 from foretrack.ingest.export import Export
 from foretrack.ingest.filters import Filters
-from foretrack.ingest.staging import TRACE_NAME, File, Staged, stage_batch, stage_files, stage_frame
+from foretrack.ingest.staging import File, Staged, stage_batch, stage_files, stage_frame
 from foretrack.ingest.store import Store
 from foretrack.ingest.workers import Workers
 from foretrack.output.tables import check_output
 from foretrack.readers import ReadOptions, Source, expand
 from foretrack.readers.archives import Archive, archive_parts, is_archive
-from foretrack.readers.content import head
+from foretrack.readers.content import MOST_NAMED, head, report_passed_over
 from foretrack.readers.details import read_details
-from foretrack.readers.formats import stem
+from foretrack.readers.formats import flight_names
 from foretrack.readers.options import DEFAULTS
 from foretrack.readers.sources import is_path, listed
+from foretrack.readers.traces import TRACE_NAME
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,6 @@ JOB_BYTES = 8 * 2**20
 # What a killed run can lose of loose files. Each batch rewrites the days that it touches.
 JOBS_IN_A_BATCH = 128
 _SMALLEST_FILE = 4096
-_MOST_NAMED = 5
 
 
 def no_bars(_task: str) -> AbstractContextManager[Callable[[float], None]]:
@@ -162,18 +161,15 @@ class Run:
                     for number, group in enumerate(batch)
                 ]
                 staged = self._stage(jobs, "Reading", partial(_share, start, len(groups)))
-                for path in staged.damaged[:_MOST_NAMED]:
+                for path in staged.damaged[:MOST_NAMED]:
                     staged.account.partial[path] = "not a whole readsb trace, so it was left out"
-                if more := staged.damaged[_MOST_NAMED:]:
+                if more := staged.damaged[MOST_NAMED:]:
                     staged.account.partial[more[0]] = (
                         f"damaged too, like {counted(len(more) - 1, 'more trace')}"
                     )
                 unrelated += staged.unrelated
                 self.accept(staged, scratch, key if staged.account.read and not staged.damaged else None)
-        for problem in unrelated[:_MOST_NAMED]:
-            log.warning("passed over %s", problem)
-        if more_files := len(unrelated[_MOST_NAMED:]):
-            log.warning("passed over %s without tracks", counted(more_files, "more file"))
+        report_passed_over(unrelated)
 
     def _stage(
         self, jobs: Iterable[Callable[[], Staged]], task: str, share: Callable[[int], float]
@@ -201,16 +197,13 @@ def _find(sources: list[Out], out: Path) -> tuple[list[File], list[tuple[Path, .
             folder for folder in {path.parent for path in paths} if folder.resolve().is_relative_to(target)
         }
         paths = [path for path in paths if path.parent not in inside]
-    stems = Counter(map(stem, paths))
     files: list[File] = []
     archives: dict[tuple[Path, ...], None] = {}
-    for path in paths:
+    for path, name in flight_names(paths).items():
         is_packed_tar = path.name.lower().endswith((".tar.gz", ".tgz"))
         if not TRACE_NAME.fullmatch(path.name) and (is_packed_tar or is_archive(path, head(path))):
             archives[archive_parts(path)] = None
         else:
-            # Files of one name in several folders are different flights.
-            name = stem(path) if stems[stem(path)] == 1 else path.as_posix().encode(errors="replace").decode()
             files.append(File(path.absolute(), name, path in named))
     return files, list(archives)
 

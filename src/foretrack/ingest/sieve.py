@@ -22,7 +22,8 @@ from foretrack.ingest.filters import (
     Filters,
     centres,
 )
-from foretrack.readers.traces import GZIP_MARK, unpacked
+from foretrack.readers.content import GZIP
+from foretrack.readers.traces import unpacked
 
 Box = tuple[float, ...]
 Named = tuple[str, bytes]
@@ -55,7 +56,7 @@ def sift(
 
 def _text(content: bytes) -> str:
     """Empty for what could not be unpacked. Latin-1 never fails, and all that is searched for is ASCII."""
-    return "" if content.startswith(GZIP_MARK) else content.decode("latin-1")
+    return "" if content.startswith(GZIP) else content.decode("latin-1")
 
 
 def _unpacked_groups(files: Iterable[Named]) -> Iterator[list[Named]]:

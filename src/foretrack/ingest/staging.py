@@ -1,6 +1,5 @@
 """The first half of a run: jobs that read some input, filter it, and leave it on disk as a piece."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,13 +13,11 @@ from foretrack.ingest.filters import Filters
 from foretrack.ingest.pieces import Piece, as_fixes, write_piece
 from foretrack.ingest.sieve import sift
 from foretrack.readers import Reading, ReadOptions, Source, read_file, read_tracks
-from foretrack.readers.archives import Batch, sound_traces
+from foretrack.readers.archives import Batch
 from foretrack.readers.content import UnrelatedFileError
 from foretrack.readers.details import with_details
 from foretrack.readers.reading import combine
-from foretrack.readers.traces import LARGEST_TRACE, as_reading, in_groups, trace_table
-
-TRACE_NAME = re.compile(r"trace_(full|recent)_.*\.json(\.gz)?")
+from foretrack.readers.traces import LARGEST_TRACE, TRACE_NAME, as_reading, read_traces
 
 
 @dataclass
@@ -90,8 +87,7 @@ def _read_traces(
     files: Iterable[tuple[str, bytes]], filters: Filters, staged: Staged, whole_days: bool
 ) -> Reading:
     dropped = Counter[str]()
-    traces = sound_traces(sift(files, filters, whole_days, dropped), staged.damaged)
-    reading = as_reading(pl.concat(trace_table(group) for group in in_groups(traces)))
+    reading = as_reading(read_traces(sift(files, filters, whole_days, dropped), staged.damaged))
     if whole_days:
         reading = reading.with_tracks(filters.calling_at_airports(reading.tracks, dropped))
     staged.account.include(Account(read=dropped.total(), dropped=dropped))

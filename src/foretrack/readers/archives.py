@@ -1,10 +1,4 @@
-"""Tar archives of readsb traces, such as adsb.lol's days. They are streamed, and nothing is unpacked.
-
-- ``is_archive(path, head)`` recognises an archive, or any part of a split one.
-- ``archive_parts(path)`` gives all the parts, whichever of them is named. Read each distinct result once.
-- ``read_archive(parts)`` returns the track table, and logs a warning if the archive is partial or damaged.
-- ``Archive(parts).batches()`` streams it, for callers that filter as they read.
-"""
+"""Tar archives of readsb traces, such as adsb.lol's days. They are streamed, and nothing is unpacked."""
 
 import gzip
 import io
@@ -13,7 +7,7 @@ import re
 import tarfile
 import zlib
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, product, takewhile
 from pathlib import Path
@@ -23,15 +17,8 @@ from typing import Any
 import polars as pl
 
 from foretrack.errors import InputError
-from foretrack.readers.traces import (
-    GZIP_MARK,
-    LARGEST_TRACE,
-    Trace,
-    in_groups,
-    parse_trace,
-    plain_size,
-    trace_table,
-)
+from foretrack.readers.content import GZIP
+from foretrack.readers.traces import LARGEST_TRACE, plain_size, read_traces
 
 log = logging.getLogger(__name__)
 
@@ -76,20 +63,10 @@ def archive_parts(path: Path) -> tuple[Path, ...]:
 
 def read_archive(parts: Sequence[Path]) -> pl.DataFrame:
     archive, damaged = Archive(parts), list[str]()
-    traces = sound_traces((file for batch in archive.batches() for file in batch), damaged)
-    tracks = pl.concat(trace_table(group) for group in in_groups(traces))
+    tracks = read_traces((file for batch in archive.batches() for file in batch), damaged)
     if faults := archive.faults(damaged):
         log.warning("%s is partial: %s", archive.name, faults)
     return tracks
-
-
-def sound_traces(files: Iterable[tuple[str, bytes]], damaged: list[str]) -> Iterator[Trace]:
-    """Parse the files, adding the names of those that fail to ``damaged``: one must not cost the day."""
-    for name, content in files:
-        try:
-            yield parse_trace(name, content)
-        except InputError:
-            damaged.append(name)
 
 
 @dataclass
@@ -152,7 +129,7 @@ class Archive:
         """The files whose names match, up to the first damage. ``whole`` then tells whether there was any."""
         with _Chain(self.parts) as chain:
             stream: Any = io.BufferedReader(chain, _BUFFER_BYTES)
-            if is_packed := stream.peek(2).startswith(GZIP_MARK):
+            if is_packed := stream.peek(2).startswith(GZIP):
                 stream = gzip.GzipFile(fileobj=stream)
             bounded: Any = _Bounded(stream)
             try:

@@ -2,8 +2,9 @@
 
 import codecs
 import io
+import logging
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from isal import igzip, isal_zlib
 
 from foretrack.errors import InputError
 
+log = logging.getLogger(__name__)
+
+MOST_NAMED = 5
 GZIP = b"\x1f\x8b"
 LARGEST_BYTES = 2 * 2**30
 # Real files shrink by 40 times at most, and a decompression bomb by 1,000.
@@ -23,6 +27,13 @@ _CHUNK_BYTES = 2**22
 
 class UnrelatedFileError(InputError):
     """The file is empty or holds something else. In a folder, such a file is passed over."""
+
+
+def report_passed_over(unrelated: Sequence[InputError]) -> None:
+    for problem in unrelated[:MOST_NAMED]:
+        log.warning("passed over %s", problem)
+    if len(unrelated) > MOST_NAMED:
+        log.warning("passed over %s files in all that hold no tracks", f"{len(unrelated):,}")
 
 
 def gunzip(data: bytes, most: int = LARGEST_BYTES) -> bytes:

@@ -1,6 +1,8 @@
 """Choosing a file's reader by its content."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,7 @@ def read_file(path: Path, options: ReadOptions = DEFAULTS, name: str | None = No
 
     Any part of a split archive gives the whole archive.
     """
-    files, name, where = [path], name or stem(path), str(path)
+    files, name, where = [path], name or _stem(path), str(path)
     with naming(path):
         if archives.is_archive(path, head(path)):
             files = list(archives.archive_parts(path))
@@ -80,7 +82,17 @@ def _from_json(document: Any, options: ReadOptions, name: str, where: str) -> Re
     return from_table(with_plain_headers(to_table(document)), options, name, where)
 
 
-def stem(path: Path) -> str:
+def flight_names(files: Sequence[Path]) -> dict[Path, str]:
+    """What to call the rows that nothing identifies. Files of one name in several folders are different flights."""
+    stems = {path: _stem(path) for path in files}
+    uses = Counter(stems.values())
+    return {
+        path: stem if uses[stem] == 1 else path.as_posix().encode(errors="replace").decode()
+        for path, stem in stems.items()
+    }
+
+
+def _stem(path: Path) -> str:
     name = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
     return name.encode(errors="replace").decode()
 

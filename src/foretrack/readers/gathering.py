@@ -1,8 +1,6 @@
 """One track table from many files and frames."""
 
 import logging
-import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,23 +8,19 @@ from typing import Any
 import polars as pl
 
 from foretrack.errors import InputError
-from foretrack.readers.archives import sound_traces
 from foretrack.readers.conforming import UNNAMED, source_flight_id, without_repeats
-from foretrack.readers.content import UnrelatedFileError, naming
+from foretrack.readers.content import MOST_NAMED, UnrelatedFileError, naming, report_passed_over
 from foretrack.readers.details import read_details, with_details
-from foretrack.readers.formats import as_told, read_file, stem
+from foretrack.readers.formats import as_told, flight_names, read_file
 from foretrack.readers.layouts import from_table
 from foretrack.readers.options import DEFAULTS, ReadOptions
 from foretrack.readers.reading import Reading, combine
 from foretrack.readers.sources import RECORDED_PART, Source, expand, is_path, listed
 from foretrack.readers.tables import from_frame
-from foretrack.readers.traces import as_reading, in_groups, trace_table
+from foretrack.readers.traces import TRACE_NAME, as_reading, read_traces
 from foretrack.tracks.legs import split_legs
 
 log = logging.getLogger(__name__)
-
-_MOST_NAMED = 5
-_TRACE = re.compile(r"trace_(full|recent)_~?[0-9a-f]{6}\.json(\.gz)?")
 
 
 def read(source: Source, flights: Source = None, **options: Any) -> pl.DataFrame:
@@ -56,7 +50,7 @@ def read_tracks(source: Source, flights: Source = None, options: ReadOptions = D
     if any(path.match(RECORDED_PART) for path in reading.files):
         reading = _as_if_filed(reading)
     if reading.tracks.is_empty() and (reading.files or reading.dropped):
-        where = ", ".join(str(part) if is_path(part) else "the frame" for part in parts[:_MOST_NAMED])
+        where = ", ".join(str(part) if is_path(part) else "the frame" for part in parts[:MOST_NAMED])
         raise InputError(f"{where}: holds no rows with a time and a position ({reading.summary()})")
     log.log(logging.INFO if reading.files or reading.dropped else logging.DEBUG, "%s", reading.summary())
     return reading if details is None else reading.with_tracks(with_details(reading.tracks, details))
@@ -80,17 +74,14 @@ def _read_paths(sources: list[Source], options: ReadOptions) -> list[Reading]:
 
 
 def _read_files(files: list[Path], named: set[Path], options: ReadOptions) -> Iterator[Reading]:
-    stems = Counter(map(stem, files))
     unrelated = []
     done: set[Path] = set()
-    if len(traces := [path for path in files if _TRACE.fullmatch(path.name)]) > 1:
+    if len(traces := [path for path in files if TRACE_NAME.fullmatch(path.name)]) > 1:
         yield _read_traces(traces)
         done.update(traces)
-    for path in files:
+    for path, name in flight_names(files).items():
         if path in done:
             continue
-        # Files of one name in several folders are different flights.
-        name = stem(path) if stems[stem(path)] == 1 else path.as_posix().encode(errors="replace").decode()
         try:
             reading = read_file(path, options, name)
             done.update(reading.files)
@@ -101,17 +92,12 @@ def _read_files(files: list[Path], named: set[Path], options: ReadOptions) -> It
             unrelated.append(error)
     if unrelated and len(unrelated) == len(files):
         raise unrelated[0]
-    for problem in unrelated[:_MOST_NAMED]:
-        log.warning("passed over %s", problem)
-    if len(unrelated) > _MOST_NAMED:
-        log.warning("passed over %s more files that hold no tracks", len(unrelated) - _MOST_NAMED)
+    report_passed_over(unrelated)
 
 
 def _read_traces(files: list[Path]) -> Reading:
-    """All at once, since a table for each small file would cost more than parsing it."""
     damaged: list[str] = []
-    traces = sound_traces(((str(path), path.read_bytes()) for path in files), damaged)
-    reading = as_reading(pl.concat(trace_table(group) for group in in_groups(traces)))
+    reading = as_reading(read_traces(((str(path), path.read_bytes()) for path in files), damaged))
     if damaged:
         log.warning("%s of the traces could not be read, such as %s", len(damaged), damaged[0])
     return Reading(reading.tracks, files, reading.dropped).counting({"damaged traces": len(damaged)})

@@ -1,15 +1,8 @@
-"""readsb traces: ``trace_full_*.json`` and ``trace_recent_*.json``, one aircraft a file, gzipped or plain.
-
-- ``is_trace(head)`` recognises one by its first few kilobytes, once gunzipped.
-- ``read_traces([(name, content), ...])`` reads one or many into one track table. Pass all the files at
-  once, lazily if they are many: a table for each small file would cost more than parsing it.
-- ``as_reading(table)`` drops and counts any rows without a true position.
-- ``parse_trace`` and ``trace_table`` are the two halves of ``read_traces``, for callers that skip damage.
-"""
+"""readsb traces: ``trace_full_*.json`` and ``trace_recent_*.json``, one aircraft a file, gzipped or plain."""
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -21,13 +14,14 @@ from isal import igzip_lib, isal_zlib
 from foretrack.arrays import Array, latest, previous
 from foretrack.errors import InputError
 from foretrack.readers.conforming import conform
+from foretrack.readers.content import GZIP
 from foretrack.readers.reading import Reading
 from foretrack.tracks.legs import LONGEST_GAP_S
 from foretrack.tracks.schema import TIME, numbers
 
 # A day of one fix a second takes about 15 MB.
 LARGEST_TRACE = 32 * 2**20
-GZIP_MARK = b"\x1f\x8b"
+TRACE_NAME = re.compile(r"trace_(full|recent)_.*\.json(\.gz)?")
 _POINTS_AT_ONCE = 100_000
 _NEW_LEG = 2
 # Numbers may come as text, and the bounds keep "nan" and "inf" out.
@@ -69,10 +63,25 @@ def is_trace(head: bytes) -> bool:
     return re.search(rb'"trace"\s*:\s*\[\s*[\[\]]', head) is not None
 
 
-def read_traces(files: Iterable[tuple[str, bytes]]) -> pl.DataFrame:
-    """One track table from each file's name and content. A damaged file raises ``InputError``."""
-    traces = (parse_trace(name, content) for name, content in files)
-    return pl.concat(trace_table(group) for group in in_groups(traces))
+def read_traces(files: Iterable[tuple[str, bytes]], damaged: list[str] | None = None) -> pl.DataFrame:
+    """One table from each file's name and content, since a table for each would cost more than parsing it.
+
+    A damaged file raises ``InputError``, unless there is a list to name it in: one must not cost the day.
+    """
+    tables, group, points = [], list[Trace](), 0
+    for name, content in files:
+        # Parsed points are Python objects, so only a few should be alive at once.
+        if points > _POINTS_AT_ONCE:
+            tables.append(_table(group))
+            group, points = [], 0
+        try:
+            group.append(_DECODER.decode(unpacked(content).removeprefix(codecs.BOM_UTF8)))
+            points += len(group[-1].points)
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
+            if damaged is None:
+                raise InputError(f"{name}: not a whole readsb trace: {error}") from None
+            damaged.append(name)
+    return pl.concat([*tables, _table(group)])
 
 
 def as_reading(tracks: pl.DataFrame) -> Reading:
@@ -81,29 +90,9 @@ def as_reading(tracks: pl.DataFrame) -> Reading:
     return Reading(tracks) if is_placed.all() else conform(tracks)
 
 
-def in_groups(traces: Iterable[Trace]) -> Iterator[list[Trace]]:
-    """At least one group. Parsed points are Python objects, so only a few should be alive at once."""
-    group: list[Trace] = []
-    points = 0
-    for trace in traces:
-        if points > _POINTS_AT_ONCE:
-            yield group
-            group, points = [], 0
-        group.append(trace)
-        points += len(trace.points)
-    yield group
-
-
 def plain_size(content: bytes) -> int:
     """The size once gunzipped, which gzip states in its last four bytes."""
-    return int.from_bytes(content[-4:], "little") if content.startswith(GZIP_MARK) else len(content)
-
-
-def parse_trace(name: str, content: bytes) -> Trace:
-    try:
-        return _DECODER.decode(unpacked(content).removeprefix(codecs.BOM_UTF8))
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise InputError(f"{name}: not a whole readsb trace: {error}") from None
+    return int.from_bytes(content[-4:], "little") if content.startswith(GZIP) else len(content)
 
 
 def unpacked(content: bytes) -> bytes:
@@ -111,7 +100,7 @@ def unpacked(content: bytes) -> bytes:
     size = plain_size(content)
     if size > LARGEST_TRACE:
         raise ValueError(f"it is cut short, or holds more than {LARGEST_TRACE >> 20} MB")
-    if not content.startswith(GZIP_MARK):
+    if not content.startswith(GZIP):
         return content
     inflater = isal_zlib.decompressobj(31)
     with suppress(igzip_lib.IsalError):  # type: ignore[arg-type]
@@ -121,7 +110,7 @@ def unpacked(content: bytes) -> bytes:
     raise ValueError("its gzip stream is cut short or damaged")
 
 
-def trace_table(traces: Sequence[Trace]) -> pl.DataFrame:
+def _table(traces: Sequence[Trace]) -> pl.DataFrame:
     """The track table. On the ground, altitude is null."""
     points = [point for trace in traces for point in trace.points]
     owner = np.repeat(np.arange(len(traces), dtype=np.uint32), [len(trace.points) for trace in traces])
