@@ -169,6 +169,12 @@ def test_lines_with_a_stopped_clock_take_their_arrival():
     assert sbs_times(arrivals, [1.5e9] * 12) == approx(arrivals, abs=0.002, rel=0)
 
 
+def test_lines_without_a_time_take_their_arrival():
+    line = b"MSG,3,,,4CA7B3,,,,,,,35000,,,48.00000,2.50000,,,0,0,0,0\n"
+    fixes = SbsDecoder("receiver").decode([Chunk(1.7e9, line)]).tracks
+    assert (fixes["timestamp"][0].timestamp(), fixes["latitude"][0]) == (1.7e9, 48)
+
+
 @settings(max_examples=15)
 @given(st.integers(1, len(position(48.123)) - 1))
 def test_an_sbs_line_may_be_cut_anywhere(cut):

@@ -76,7 +76,6 @@ def test_queries(history):
     assert flights(acknowledged=True) == "3"
     assert flights(acknowledged=False, kind="deviation") == "9751"
     assert flights(flight_id="' OR 1 --") == ""
-    assert (history.count(), history.count(kind="emergency", until=START)) == (10, 1)
     assert as_given(history.find()).equals(alerts(*range(10)))
     with pytest.raises(InputError, match="a page holds"):
         history.find(limit=-1)

@@ -22,7 +22,7 @@ KEPT_PAIRS, KEPT_FRAMES, KEPT_FRAMES_S = 2, 3, 180
 
 # A receiver's own spelling only, so that noise never reaches the lenient reader of files.
 _SBS_LINE = re.compile(
-    rb"MSG,[1-8],\w*,\w*,~?[0-9A-Fa-f]{6},\w*,(?:20\d\d/\d\d/\d\d)?,(?:\d\d:\d\d:\d\d(?:\.\d{1,6})?)?,[\d/]*,[\d:.]*,"
+    rb"MSG,[1-8],\w*,\w*,~?[0-9A-Fa-f]{6},\w*,(?:(?:19|20)\d\d/\d\d/\d\d)?,(?:\d\d:\d\d:\d\d(?:\.\d{1,6})?)?,[\d/]*,[\d:.]*,"
     rb"[ -+\--~]*,(?:(?:-?\d{1,6}(?:\.\d+)?H?)?,){6}\d{0,4},(?:-?\d*,){3}(?:-1|[01])?(?=,|\r?$)"
 )
 _SBS_OTHER = re.compile(rb"\r?$|(?:SEL|ID|AIR|STA|CLK),")

@@ -124,25 +124,19 @@ class History:
         """A page of the alerts that lasted into ``since`` and were raised by ``until``, the newest first."""
         if not (0 <= limit <= LARGEST_PAGE and 0 <= offset <= _LARGEST_INTEGER):
             raise InputError(f"a page holds up to {LARGEST_PAGE:,} alerts, from an offset of 0 or more")
-        where, values = _conditions(since, until, acknowledged, kind, flight_id)
+        wanted = {
+            "ended_at >= ?": None if since is None else _microseconds(since),
+            "raised_at <= ?": None if until is None else _microseconds(until),
+            "(acknowledged_at IS NOT NULL) = ?": acknowledged,
+            "kind = ?": kind,
+            "flight_id = ?": flight_id,
+        }
+        given = {condition: value for condition, value in wanted.items() if value is not None}
+        where = " AND ".join(given) or "1"
         return self._alerts(
             f"SELECT {_COLUMNS} FROM alerts WHERE {where} ORDER BY raised_at DESC, id DESC LIMIT ? OFFSET ?",
-            *(*values, limit, offset),
+            *(*given.values(), limit, offset),
         )
-
-    def count(
-        self,
-        *,
-        since: Instant | None = None,
-        until: Instant | None = None,
-        acknowledged: bool | None = None,
-        kind: str | None = None,
-        flight_id: str | None = None,
-    ) -> int:
-        """How many alerts ``find`` has on all its pages."""
-        where, values = _conditions(since, until, acknowledged, kind, flight_id)
-        with self._transaction() as database:
-            return int(database.execute(f"SELECT count(*) FROM alerts WHERE {where}", values).fetchone()[0])
 
     def get(self, alert_id: int) -> Alert | None:
         if abs(alert_id) > _LARGEST_INTEGER:
@@ -195,24 +189,6 @@ class History:
                 yield self._database
         except sqlite3.Error as error:
             raise HistoryError(f"{self._where}: {error}") from None
-
-
-def _conditions(
-    since: Instant | None,
-    until: Instant | None,
-    acknowledged: bool | None,
-    kind: str | None,
-    flight_id: str | None,
-) -> tuple[str, list[object]]:
-    wanted = {
-        "ended_at >= ?": None if since is None else _microseconds(since),
-        "raised_at <= ?": None if until is None else _microseconds(until),
-        "(acknowledged_at IS NOT NULL) = ?": acknowledged,
-        "kind = ?": kind,
-        "flight_id = ?": flight_id,
-    }
-    given = {condition: value for condition, value in wanted.items() if value is not None}
-    return " AND ".join(given) or "1", list(given.values())
 
 
 def _microseconds(time: Instant) -> int:

@@ -71,6 +71,7 @@ class Webhook:
             return "refused"
 
     def _report(self, problem: str) -> None:
+        problem = f"the webhook failed: {problem}"
         if problem != self.problem:
-            log.warning("The webhook failed: %s.", problem)
+            log.warning("%s", problem)
         self.problem = problem
