@@ -30,7 +30,7 @@ class Architecture:
 
     ``settings`` are the defaults, and ``sparse_settings`` what changes for data sampled by the minute.
     A ``guarded`` model falls back towards dead reckoning unless held-out flights show that it is better.
-    A type, airline or the like is learned by name if it has ``fewest_flights``.
+    One that ``follows_paper`` works in absolute positions, and knows countries and rare types by name too.
     """
 
     network: str
@@ -39,8 +39,7 @@ class Architecture:
     guarded: bool
     settings: dict[str, float]
     sparse_settings: dict[str, float]
-    fewest_flights: int = 20
-    needs_place: bool = False
+    follows_paper: bool = False
 
 
 _PAPER = Architecture(
@@ -68,8 +67,7 @@ _PAPER = Architecture(
         "examples_per_flight": 120,
     },
     sparse_settings={"step_s": 60, "history_s": 900, "horizon_s": 2040},
-    fewest_flights=1,
-    needs_place=True,
+    follows_paper=True,
 )
 _ATTENDING = replace(_PAPER, settings=_PAPER.settings | {"heads": 4})
 

@@ -4,7 +4,6 @@ import re
 from functools import cache
 
 import polars as pl
-import rs1090
 
 # ICAO gives no state a smaller block of addresses.
 _BLOCK = 1024
@@ -23,6 +22,8 @@ def countries(addresses: pl.Series, registrations: pl.Series) -> pl.Series:
 def country_of_address(address: str) -> str | None:
     if not re.fullmatch("[0-9a-fA-F]{6}", address):
         return None
+    import rs1090
+
     country = str(rs1090.aircraft_information(address).get("country", "Unknown"))
     return None if country.startswith(("Unknown", "Unassigned", "ICAO")) else country
 
@@ -34,6 +35,8 @@ def _country_of_registration(registration: str) -> str | None:
 @cache
 def _prefixes() -> list[tuple[re.Pattern[str], str]]:
     """Longest first, since Taiwan's marks begin like China's."""
+    import rs1090
+
     blocks = (rs1090.aircraft_information(f"{address:06x}") for address in range(0, 1 << 24, _BLOCK))
     states = {str(block["pattern"]): str(block["country"]) for block in blocks if "pattern" in block}
     return [(re.compile(pattern), states[pattern]) for pattern in sorted(states, key=len, reverse=True)]

@@ -103,7 +103,7 @@ class Scene:
 
     def _coded(self, name: str) -> Array:
         if name not in self._codes:
-            words = self.spec.vocabulary[name]
+            words = self.spec.vocabulary.get(name, [])
             values = self.details.country if name == "country" else self.details.table[name]
             places = values.replace_strict(words, range(1, len(words) + 1), default=0, return_dtype=pl.Int64)
             self._codes[name] = places.fill_null(0).to_numpy()

@@ -10,6 +10,8 @@ from foretrack.forecast.spec import Site, Spec
 from foretrack.tracks.airports import airports
 from foretrack.tracks.fixes import SPARSE_STEP_S, Fixes
 
+# A value needs this many flights before it is learned by name.
+FEWEST_FLIGHTS = 20
 LARGEST_VOCABULARY = 250
 HUB_KM = 30
 # Beyond this the flights share no one plane, and so no site.
@@ -27,14 +29,13 @@ def survey(
     architecture: str,
     without: list[str],
     options: dict[str, float],
-    fewest_flights: int = 20,
+    follows_paper: bool = False,
 ) -> Spec:
-    """``training`` marks the flights that may be looked at. A value with ``fewest_flights`` is learned by name."""
+    """``training`` marks the flights that may be looked at. The paper names the commonest values, however rare."""
     details = details_of(fixes)
-    flights = details.table.with_columns(details.country)[details.of_fix[fixes.last[training]]]
-    vocabulary = {
-        name: _common(flights[name], fewest_flights) for name in flights.columns if name != "callsign"
-    }
+    table = details.table.with_columns(details.country) if follows_paper else details.table
+    flights, fewest = table[details.of_fix[fixes.last[training]]], 1 if follows_paper else FEWEST_FLIGHTS
+    vocabulary = {name: _common(flights[name], fewest) for name in flights.columns if name != "callsign"}
     site = None if "place" in without else _site(fixes, training)
     if site is None:
         vocabulary |= {"airline": [], "origin": [], "destination": []}

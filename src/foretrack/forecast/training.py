@@ -80,12 +80,12 @@ class Material:
     def spec(self, design: Design, recipe: Recipe) -> Spec:
         check_names(recipe.settings, setting_names(design), f"a setting of {design.name}")
         known = design.architecture
-        if known.needs_place and "place" in recipe.without:
+        if known.follows_paper and "place" in recipe.without:
             raise InputError(f"{design.name} works in absolute positions, so it cannot do without place")
-        key = (known.fewest_flights, *recipe.without)
+        key = (known.follows_paper, *recipe.without)
         if key not in self._surveys:
             self._surveys[key] = survey(
-                self.fixes, ~self.held, "", list(recipe.without), {}, known.fewest_flights
+                self.fixes, ~self.held, "", list(recipe.without), {}, known.follows_paper
             )
         spec = self._surveys[key]
         defaults = known.settings | (known.sparse_settings if spec.sparse else {}) | design.own_settings

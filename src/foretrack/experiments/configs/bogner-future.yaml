@@ -1,0 +1,20 @@
+# What Bogner proposes as future work, on whole flights: attention, and season and airline as inputs.
+model: forecast
+tracks: ${TRACKS}
+validation: ${VALIDATION:-}
+flights: ${FLIGHTS:-}
+airports: ${AIRPORTS:-}
+settings:
+  step_s: 50
+  history_s: 900
+  horizon_s: 300
+  batch: 64
+  steps: ${STEPS:-4000}
+  checks: 4
+search:
+  architecture: [lstm, attention, transformer]
+  learning_rate: [0.005, 0.02]
+  season: [false, true]
+  airline: [false, true]
+seeds: ${SEEDS:-0,1}
+objective: loss
