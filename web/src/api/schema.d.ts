@@ -2144,7 +2144,7 @@ export interface components {
             anomalies: components["schemas"]["AnomalyKind"][];
             /**
              * Flights
-             * @description Up to 500, those in the air now first.
+             * @description Up to 2000, those in the air now first.
              */
             flights: components["schemas"]["Candidate"][];
         };

@@ -43,6 +43,8 @@ export interface ChartProps {
   /** Shaded stretches of x. */
   spans?: readonly { from: number; to: number; colour?: string }[];
   height?: number;
+  /** The least room for the y axis, in characters, to line charts up. */
+  gutter?: number;
   /** Called with the cursor's x on a click or Enter. */
   onPick?: (x: number) => void;
 }
@@ -74,7 +76,17 @@ function useWidth() {
 
 /** Lines, steps and bands. The pointer or the arrow keys move a cursor, whose values show in the legend. */
 export function Chart(props: ChartProps) {
-  const { label, x = {}, y = {}, thresholds = [], markers = [], spans = [], height = 200, onPick } = props;
+  const {
+    label,
+    x = {},
+    y = {},
+    thresholds = [],
+    markers = [],
+    spans = [],
+    height = 200,
+    gutter = 2,
+    onPick,
+  } = props;
   const series = props.series.map((one, i) => ({
     ...one,
     colour: one.colour ?? seriesColours[i % seriesColours.length],
@@ -91,10 +103,10 @@ export function Chart(props: ChartProps) {
   const up = scaleOf(
     y,
     [...levels, ...thresholds.map((rule) => rule.value)],
-    Math.max(2, (bottom - top) / 40),
+    Math.max(2, (bottom - top) / 30),
     true,
   );
-  const left = 10 + CHARACTER * Math.max(2, ...up.ticks.map((tick) => up.tickFormat(tick).length));
+  const left = 10 + CHARACTER * Math.max(gutter, ...up.ticks.map((tick) => up.tickFormat(tick).length));
   const right = Math.max(left + 1, width - 16);
   const across = scaleOf(x, stops, Math.max(2, (right - left) / 85), false);
   const toX = across.scale.range([left, right]);
@@ -221,14 +233,6 @@ export function Chart(props: ChartProps) {
           ))}
           {series.map(shapes)}
         </g>
-        {thresholds.map(({ value, label, colour = colours.warn }, i) => (
-          <g key={i} className="chart-rule" color={colour} transform={`translate(0 ${toY(value)})`}>
-            <line x1={left} x2={right} />
-            <text x={left + 4} y={toY(value) < top + 12 ? 13 : -5}>
-              {label}
-            </text>
-          </g>
-        ))}
         {markers
           .filter((rule) => inSight(rule.value))
           .map(({ value, label, colour = colours.muted }, i) => {
@@ -242,6 +246,14 @@ export function Chart(props: ChartProps) {
               </g>
             );
           })}
+        {thresholds.map(({ value, label, colour = colours.warn }, i) => (
+          <g key={i} className="chart-rule" color={colour} transform={`translate(0 ${toY(value)})`}>
+            <line x1={left} x2={right} />
+            <text x={left + 4} y={toY(value) < top + 12 ? 13 : -5}>
+              {label}
+            </text>
+          </g>
+        ))}
         {cursor !== null && (
           <line className="chart-axis" x1={toX(cursor)} x2={toX(cursor)} y1={top} y2={bottom} />
         )}

@@ -12,8 +12,8 @@ const Alerts = createContext<Query<Alert[]> | null>(null);
 /** Keeps the newest alerts current, for the alert list and the count in the page's title. */
 export function AlertsProvider({ children }: { children: ReactNode }) {
   const source = useSource().id;
-  const version = useLive(({ picture, lost }) =>
-    picture && !lost ? `${picture.run}/${picture.alerts_version}` : null,
+  const version = useLive(
+    ({ picture, lost }) => picture && `${picture.run}/${picture.alerts_version}/${lost}`,
   );
   const load = (signal: AbortSignal) =>
     unwrap(api.GET("/api/alerts", { params: { query: { source, limit: MOST_ALERTS } }, signal }));

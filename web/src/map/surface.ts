@@ -1,5 +1,6 @@
 /** Two stacked canvases: the base map, kept until the view changes, and the caller's layers above it. */
 import { type BaseLayers, drawBase } from "./base";
+import type { Rect } from "./labels";
 import { type Bounds, View } from "./view";
 
 export type Draw = (context: CanvasRenderingContext2D, view: View) => void;
@@ -16,6 +17,8 @@ function cleared(canvas: HTMLCanvasElement, view: View): CanvasRenderingContext2
 
 export class Surface {
   view = new View(0, 0);
+  /** Where the base map has words. */
+  written: Rect[] = [];
   private layers: BaseLayers = { airports: [], sectors: [] };
   private draw?: Draw;
   private baseIsCurrent = false;
@@ -55,12 +58,28 @@ export class Surface {
     this.resize(this.view.width, this.view.height);
   }
 
+  /** Whether the user has left the map as it was last fitted. */
+  get isFitted(): boolean {
+    return this.fitted !== null;
+  }
+
+  /** Where controls lie over the map. */
+  get covered(): Rect[] {
+    return [...this.top.parentElement!.querySelectorAll<HTMLElement>(":scope > div")].map((part) => ({
+      left: part.offsetLeft,
+      top: part.offsetTop,
+      right: part.offsetLeft + part.offsetWidth,
+      bottom: part.offsetTop + part.offsetHeight,
+    }));
+  }
+
   /** Draws the caller's layers again in the next frame. */
   redraw(): void {
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
       if (!this.view.width || !this.view.height) return;
-      if (!this.baseIsCurrent) drawBase(cleared(this.base, this.view), this.view, this.layers);
+      if (!this.baseIsCurrent)
+        this.written = drawBase(cleared(this.base, this.view), this.view, this.layers, this.covered);
       this.baseIsCurrent = true;
       const context = cleared(this.top, this.view);
       this.draw?.(context, this.view);

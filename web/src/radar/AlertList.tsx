@@ -65,13 +65,13 @@ export function AlertList({ now, selected, onPick }: AlertListProps) {
   );
 
   return (
-    <Loaded query={alerts}>
+    <Loaded query={{ ...alerts, error: alerts.data?.length ? undefined : alerts.error }}>
       {(all) =>
         all.length ? (
           <>
-            {problem && (
+            {(problem || alerts.error) && (
               <p className="rows-note bad" role="alert">
-                {problem}
+                {problem || "This list may be out of date."}
               </p>
             )}
             <Rows

@@ -4,7 +4,7 @@ import { Chart } from "../chart/Chart";
 import { colours } from "../styles/theme";
 import { number } from "../ui/format";
 
-const HEIGHT = 108;
+const HEIGHT = 116;
 
 /** The altitude profile and the score, on one time axis. */
 export const FlightCharts = memo(
@@ -17,6 +17,7 @@ export const FlightCharts = memo(
       <>
         <Chart
           label="Altitude profile"
+          gutter={6}
           height={HEIGHT}
           x={x}
           y={{ label: "Altitude, ft" }}
@@ -36,9 +37,14 @@ export const FlightCharts = memo(
         {track.some((fix) => fix.score !== null) ? (
           <Chart
             label="Score over time"
+            gutter={6}
             height={HEIGHT}
             x={x}
-            y={{ label: "Anomaly score", min: 0 }}
+            y={{
+              label: "Anomaly score",
+              min: 0,
+              max: Math.ceil(Math.max(1.4 * threshold, ...track.map((fix) => fix.score ?? 0))),
+            }}
             markers={[{ value: now, label: "" }]}
             thresholds={[{ value: threshold, label: `Threshold ${number(threshold, 1)}` }]}
             series={[{ name: "Score", x: past, y: track.map((fix) => fix.score), colour: colours.good }]}

@@ -88,7 +88,7 @@ export function FlightPanel({ flight, detail, error, onClose }: FlightPanelProps
     <Panel className="flight" title={<span className="name accent">{name}</span>} actions={actions}>
       <div className="stack">
         {aircraft && identity(aircraft) && <p className="small muted">{identity(aircraft)}</p>}
-        {alerts.slice(0, 3).map(({ id, kind, raised_ms, reason }) => (
+        {alerts.slice(0, 2).map(({ id, kind, raised_ms, reason }) => (
           <p key={id} className={`small ${toneOf(kind)}`}>
             <b>
               {sentence(kind)} at {clock(raised_ms)}:

@@ -10,7 +10,7 @@ import { FlightPanel } from "./FlightPanel";
 import { Legend } from "./Legend";
 import { Painter } from "./painter";
 import "./radar.css";
-import { coveredIn, Scope } from "./Scope";
+import { Scope } from "./Scope";
 import { Traffic } from "./Traffic";
 import { matcher } from "./words";
 
@@ -44,9 +44,9 @@ function useDetail(flight: string | null) {
 export default function RadarScreen() {
   const { flight } = useRoute();
   const stream = useStream();
-  const scope = useRef<HTMLDivElement>(null);
+
   const side = useRef<HTMLDivElement>(null);
-  const [painter] = useState(() => new Painter(() => coveredIn(scope.current)));
+  const [painter] = useState(() => new Painter());
   const [search, setSearch] = useState("");
   const [place, setPlace] = useState<Position & { flight: string }>();
   const matches = useMemo(() => (search.trim() ? matcher(search) : undefined), [search]);
@@ -80,7 +80,6 @@ export default function RadarScreen() {
   return (
     <div className="radar">
       <Scope
-        ref={scope}
         painter={painter}
         selected={flight}
         detail={detail}

@@ -1,7 +1,8 @@
-import { type KeyboardEvent, type ReactNode, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
 import { number } from "../ui/format";
 
 const MOST_ROWS = 200;
+const PHONE = "(max-width: 760px) and (orientation: portrait)";
 
 interface RowsProps<T> {
   label: string;
@@ -22,6 +23,14 @@ export function Rows<T>({ label, head, items, keyOf, isSelected, onPick, childre
     0,
     shown.findIndex((item) => keyOf(item) === focused),
   );
+
+  const body = useRef<HTMLTableSectionElement>(null);
+  const hasSelected = shown.some(isSelected);
+  // The list shrinks to make room for the selected flight.
+  useEffect(() => {
+    if (!matchMedia(PHONE).matches)
+      body.current?.querySelector(".selected")?.scrollIntoView({ block: "nearest" });
+  }, [hasSelected]);
 
   function onKeyDown(event: KeyboardEvent<HTMLTableSectionElement>) {
     const to = { ArrowUp: entry - 1, ArrowDown: entry + 1, Home: 0, End: shown.length - 1 }[event.key];
@@ -45,7 +54,7 @@ export function Rows<T>({ label, head, items, keyOf, isSelected, onPick, childre
             </tr>
           </thead>
         )}
-        <tbody onKeyDown={onKeyDown}>
+        <tbody ref={body} onKeyDown={onKeyDown}>
           {shown.map((item, i) => (
             <tr
               key={keyOf(item)}

@@ -1,4 +1,4 @@
-import { type RefObject, useEffect, useMemo, useState } from "react";
+import { useEffect, useMemo, useState } from "react";
 import { useLive, useSource, useStream } from "../live/context";
 import { healthOf } from "../live/health";
 import { MapView } from "../map/MapView";
@@ -6,26 +6,19 @@ import { useSectors } from "../map/useSectors";
 import { boundsOf, type Bounds } from "../map/view";
 import { number } from "../ui/format";
 import { Icon } from "../ui/Icon";
-import type { Rect } from "./blocks";
+
 import { type Layer, LAYER_NAMES, useHiddenLayers } from "./layers";
 import type { Painter, Scene } from "./painter";
 
-/** The controls that lie over the map, for data blocks to keep off. */
-export function coveredIn(scope: HTMLElement | null): Rect[] {
-  return [...(scope?.querySelectorAll<HTMLElement>(".map > div") ?? [])].map((part) => ({
-    left: part.offsetLeft,
-    top: part.offsetTop,
-    right: part.offsetLeft + part.offsetWidth,
-    bottom: part.offsetTop + part.offsetHeight,
-  }));
-}
+const spanOf = ({ west, east, south, north }: Bounds) => ((east - west + 360) % 360) + north - south;
 
-/** Where the traffic is: the source says, or else the first picture that has any. */
+/** Where the traffic is. A live feed's first aircraft say little about that, so it grows, but seldom. */
 function useHome(): Bounds | null {
   const { bounds } = useSource();
   const stream = useStream();
   const hasTraffic = useLive(({ picture }) => !!picture?.aircraft.flight_id.length);
   const [home, setHome] = useState<Bounds | null>(bounds);
+  if (home && bounds && spanOf(bounds) > 1.5 * spanOf(home)) setHome(bounds);
   if (!home && hasTraffic) {
     const { latitude, longitude } = stream.current().picture!.aircraft;
     setHome(boundsOf(latitude.map((one, i) => ({ latitude: one, longitude: longitude[i]! }))));
@@ -72,12 +65,11 @@ function Veil() {
 }
 
 interface ScopeProps extends Omit<Scene, "hidden"> {
-  ref: RefObject<HTMLDivElement | null>;
   painter: Painter;
   onSelect: (flight: string | null) => void;
 }
 
-export function Scope({ ref, painter, onSelect, selected, detail, place, matches }: ScopeProps) {
+export function Scope({ painter, onSelect, selected, detail, place, matches }: ScopeProps) {
   const stream = useStream();
   const home = useHome();
   const { sectors, illustrative } = useSectors();
@@ -105,9 +97,11 @@ export function Scope({ ref, painter, onSelect, selected, detail, place, matches
     };
   }, [painter, stream]);
 
+  useEffect(() => void (home && painter.follow(home)), [painter, home]);
+
   const showsSectors = !hidden.has("sectors") && sectors.length > 0;
   return (
-    <div className="scope" ref={ref}>
+    <div className="scope">
       <MapView
         label="Radar scope. The lists beside it hold the same flights."
         fit={home}

@@ -1,11 +1,7 @@
 /** Where the data blocks go. A block keeps its side of the aircraft until something is in the way. */
 
-export interface Rect {
-  left: number;
-  top: number;
-  right: number;
-  bottom: number;
-}
+import { around, overlap, type Rect } from "../map/labels";
+import { RADIANS } from "../map/view";
 
 /** An aircraft on the screen, which is moving from (x - dx, y - dy) to (x, y). */
 export interface Request {
@@ -34,14 +30,18 @@ export interface Placement {
 }
 
 const CELL = 64;
-const SYMBOL = 4;
 /** A block needs this much room to come, and none to stay, so that it does not flicker. */
 const CLEARANCE = 5;
 const RETRY_MS = 4000;
-const PIXELS_A_BLOCK = 9000;
-const SLOTS = [17, 36].flatMap((reach) =>
-  [45, 135, 315, 225, 90, 270, 0, 180].map((bearing) => ({ reach, bearing })),
-);
+const PIXELS_A_BLOCK = 7500;
+const SLOTS = [
+  ...[45, 135, 315, 225, 90, 270, 0, 180].map((bearing) => ({ reach: 17, bearing })),
+  ...[45, 135, 315, 225, 90, 270, 0, 180, 65, 115, 295, 245].map((bearing) => ({ reach: 36, bearing })),
+].map((slot) => ({
+  ...slot,
+  east: Math.sin(slot.bearing * RADIANS),
+  south: -Math.cos(slot.bearing * RADIANS),
+}));
 
 class Occupied {
   private readonly cells = new Map<number, Rect[]>();
@@ -51,17 +51,7 @@ class Occupied {
   }
 
   touches(rect: Rect): boolean {
-    return this.visit(rect, (key) =>
-      this.cells
-        .get(key)
-        ?.some(
-          (other) =>
-            other.left < rect.right &&
-            rect.left < other.right &&
-            other.top < rect.bottom &&
-            rect.top < other.bottom,
-        ),
-    );
+    return this.visit(rect, (key) => this.cells.get(key)?.some((other) => overlap(rect, other)));
   }
 
   private visit(rect: Rect, isFound: (key: number) => boolean | undefined): boolean {
@@ -75,8 +65,7 @@ class Occupied {
 }
 
 function cornerOf({ width, height }: Request, slot: number): [x: number, y: number] {
-  const { reach, bearing } = SLOTS[slot]!;
-  const [east, south] = [Math.sin((bearing * Math.PI) / 180), -Math.cos((bearing * Math.PI) / 180)];
+  const { reach, east, south } = SLOTS[slot]!;
   return [
     east * reach + ((Math.round(east) - 1) * width) / 2,
     south * reach + ((Math.round(south) - 1) * height) / 2,
@@ -95,20 +84,28 @@ function swept(request: Request, slot: number, margin: number): Rect {
   };
 }
 
-const around = (x: number, y: number, half: number): Rect => ({
-  left: x - half,
-  top: y - half,
-  right: x + half,
-  bottom: y + half,
-});
-
 /** Near slots first, and those beside the aircraft before those on its vector or trail. */
 function slotsFor({ heading }: Request): number[] {
   const cost = SLOTS.map(({ reach, bearing }, slot) => {
-    const along = Math.cos(((bearing - heading) * Math.PI) / 180);
+    const along = Math.cos((bearing - heading) * RADIANS);
     return reach / 20 + (along > 0.8 ? 2 : along < -0.8 ? 1.2 : 0) + slot / 50;
   });
   return [...cost.keys()].sort((a, b) => cost[a]! - cost[b]!);
+}
+
+/** The middle of the leader line. */
+function leader({ x, y }: Request, slot: number): Rect {
+  const { reach, east, south } = SLOTS[slot]!;
+  return around(x + (east * reach) / 2, y + (south * reach) / 2, reach / 8);
+}
+
+export interface Room {
+  width: number;
+  height: number;
+  /** No block goes here. */
+  covered: Rect[];
+  /** Aircraft and the map's words, which only a block that must show may hide. */
+  marks: Rect[];
 }
 
 export class Blocks {
@@ -120,27 +117,23 @@ export class Blocks {
     this.refusedAt.clear();
   }
 
-  /** `symbols` are the aircraft that no block should hide, and `covered` the parts of the screen to keep off. */
-  arrange(
-    requests: Request[],
-    symbols: { x: number; y: number }[],
-    screen: Rect,
-    covered: Rect[],
-    time: number,
-  ): void {
+  arrange(requests: Request[], room: Room, time: number): void {
     const [blocks, marks] = [new Occupied(), new Occupied()];
     const [before, refusedBefore] = [this.placed, this.refusedAt];
-    const room = (screen.right * screen.bottom) / PIXELS_A_BLOCK;
+    const most = (room.width * room.height) / PIXELS_A_BLOCK;
     [this.placed, this.refusedAt] = [new Map(), new Map()];
-    for (const rect of covered) blocks.add(rect);
-    for (const { x, y } of symbols) marks.add(around(x, y, SYMBOL));
+    for (const rect of room.covered) blocks.add(rect);
+    for (const rect of room.marks) marks.add(rect);
 
-    const fits = (request: Request, slot: number, margin: number, mayHideSymbols = false) => {
+    const fits = (request: Request, slot: number, margin: number, mayHideMarks = false) => {
       const rect = swept(request, slot, margin);
-      const inSight =
-        rect.left >= 0 && rect.top >= 0 && rect.right <= screen.right && rect.bottom <= screen.bottom;
-      return inSight && !blocks.touches(rect) && (mayHideSymbols || !marks.touches(rect));
+      if (rect.left < 0 || rect.top < 0 || rect.right > room.width || rect.bottom > room.height) return false;
+      return (
+        !blocks.touches(rect) &&
+        (mayHideMarks || !(marks.touches(rect) || blocks.touches(leader(request, slot))))
+      );
     };
+    const freeSlot = (request: Request) => slotsFor(request).find((slot) => fits(request, slot, CLEARANCE));
     const place = (request: Request, slot: number) => {
       const [x, y] = cornerOf(request, slot);
       const old = before.get(request.id);
@@ -148,49 +141,38 @@ export class Blocks {
         old?.slot === slot ? old : { fromX: old?.x ?? x, fromY: old?.y ?? y, since: old ? time : -Infinity };
       this.placed.set(request.id, { ...slide, slot, x, y });
       blocks.add(swept(request, slot, 0));
-      // Later blocks keep off the middle of a long leader line too.
-      const { reach, bearing } = SLOTS[slot]!;
-      const angle = (bearing * Math.PI) / 180;
-      marks.add(
-        around(request.x + (Math.sin(angle) * reach) / 2, request.y - (Math.cos(angle) * reach) / 2, 1),
-      );
+      marks.add(leader(request, slot));
     };
     const keep = (request: Request) => {
-      const slot = before.get(request.id)?.slot;
-      // Those that must show would otherwise move for every aircraft that passes under them.
-      if (slot !== undefined && fits(request, slot, 0, request.rank < 2 && this.isCrowded(request, fits)))
-        place(request, slot);
+      const { slot } = before.get(request.id)!;
+      const hasNoBetter = () =>
+        request.rank < 2 && fits(request, slot, 0, true) && freeSlot(request) === undefined;
+      if (fits(request, slot, 0) || hasNoBetter()) place(request, slot);
     };
     const find = (request: Request) => {
       const refused = refusedBefore.get(request.id) ?? -Infinity;
       if (request.rank === 2 && time - refused < RETRY_MS)
         return void this.refusedAt.set(request.id, refused);
-      const slots = slotsFor(request);
-      let slot = slots.find((one) => fits(request, one, CLEARANCE));
-      if (request.rank < 2) slot ??= slots.find((one) => fits(request, one, 0, true));
+      let slot = freeSlot(request);
+      if (request.rank < 2) slot ??= slotsFor(request).find((one) => fits(request, one, 0, true));
       if (slot === undefined) this.refusedAt.set(request.id, time);
       else place(request, slot);
+    };
+    const each = (those: Request[], step: (request: Request) => void) => {
+      for (const request of those) {
+        if (!this.placed.has(request.id) && (request.rank < 2 || this.placed.size < most)) step(request);
+      }
     };
 
     for (const rank of [0, 1, 2]) {
       const group = requests.filter((request) => request.rank === rank);
-      const movers = group.filter((request) => before.has(request.id));
-      for (const [step, those] of [
-        [keep, movers],
-        [find, movers],
-        [find, group],
-      ] as const) {
-        for (const request of those) {
-          if (!this.placed.has(request.id) && (rank < 2 || this.placed.size < room)) step(request);
-        }
-      }
+      const shown = group.filter((request) => before.has(request.id));
+      each(shown, keep);
+      each(shown, find);
+      each(
+        group.filter((request) => !before.has(request.id)),
+        find,
+      );
     }
-  }
-
-  private isCrowded(
-    request: Request,
-    fits: (request: Request, slot: number, margin: number) => boolean,
-  ): boolean {
-    return !SLOTS.some((_, slot) => fits(request, slot, CLEARANCE));
   }
 }

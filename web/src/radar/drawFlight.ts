@@ -1,9 +1,10 @@
 /** The selected flight: where it has been, its forecast with the 90% area, and the other paths it may take. */
 import type { Schemas } from "../api/client";
+import type { Rect } from "../map/labels";
 import type { View } from "../map/view";
 import { colours, faded } from "../styles/theme";
 import { percent } from "../ui/format";
-import type { Rect } from "./blocks";
+
 import { drawNote, type Plot } from "./drawTraffic";
 
 type Context = CanvasRenderingContext2D;

@@ -1,9 +1,10 @@
 /** Symbols, trails, vectors, data blocks and close pairs. */
 import type { Schemas } from "../api/client";
+import { overlap, type Rect } from "../map/labels";
 import { clamp, type Position, shortWay, type View } from "../map/view";
 import { colours, faded, monoFont } from "../styles/theme";
 import { percent } from "../ui/format";
-import type { Rect } from "./blocks";
+
 import type { Target } from "./targets";
 import { colourOf } from "./words";
 
@@ -145,16 +146,7 @@ export function drawNote(
   ] as const;
   const rect = sides
     .map(([left, top]) => ({ left, top, right: left + width, bottom: top + height }))
-    .find(
-      (one) =>
-        !taken.some(
-          (other) =>
-            other.left < one.right &&
-            one.left < other.right &&
-            other.top < one.bottom &&
-            one.top < other.bottom,
-        ),
-    );
+    .find((one) => !taken.some((other) => overlap(one, other)));
   if (!rect) return;
   taken.push(rect);
   context.font = FONT;

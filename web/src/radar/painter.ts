@@ -2,9 +2,10 @@
 import type { Schemas } from "../api/client";
 import type { Aircraft } from "../live/aircraft";
 import type { Picture } from "../live/stream";
+import { around, type Rect } from "../map/labels";
 import type { Surface } from "../map/surface";
-import { clamp, type Position, type View } from "../map/view";
-import { Blocks, type Rect, type Request } from "./blocks";
+import { type Bounds, clamp, type Position, type View } from "../map/view";
+import { Blocks, type Request } from "./blocks";
 import { blockSize, drawBlock, drawPair, drawPlace, drawPlots, type Plot } from "./drawTraffic";
 import { drawFlight } from "./drawFlight";
 import { Targets } from "./targets";
@@ -36,11 +37,8 @@ export class Painter {
   private plots: Plot[] = [];
   private boxes = new Map<string, Rect>();
   private hovered: string | null = null;
-  private arranged: { view: View; at: number } | null = null;
+  private arranged: { view: View; written: Rect[]; at: number } | null = null;
   private timer?: number;
-
-  /** `covered` gives the parts of the screen that controls lie over. */
-  constructor(private readonly covered: () => Rect[]) {}
 
   attach = (surface: Surface): void => void (this.surface = surface);
 
@@ -58,10 +56,13 @@ export class Painter {
 
   show(scene: Scene): void {
     if (scene.matches !== this.scene.matches) this.blocks.hurry();
-    const { selected, hidden, matches } = this.scene;
     this.scene = scene;
-    if (selected !== scene.selected || hidden !== scene.hidden || matches !== scene.matches) this.rearrange();
-    else this.surface?.redraw();
+    this.rearrange();
+  }
+
+  /** Fits the map to the bounds, unless the user has moved it. */
+  follow(bounds: Bounds): void {
+    if (this.surface?.isFitted) this.surface.fit(bounds);
   }
 
   /** Moves the map to the place, unless it is well in sight. */
@@ -104,12 +105,14 @@ export class Painter {
           (pair) => pair.probability >= LIKELY || [pair.flight_id, pair.other_id].includes(selected!),
         );
 
-    const isStale = this.arranged?.view !== view;
-    if (!this.arranged || (isStale && time - this.arranged.at > ARRANGE_MS))
+    // The base map is drawn again for every change of view.
+    const isStale = () => this.arranged?.written !== this.surface?.written;
+    if (!this.arranged || (isStale() && time - this.arranged.at > ARRANGE_MS))
       this.arrange(view, left, pairs, time);
 
     const chosen = byId.get(selected!);
-    const notes: Rect[] = [...this.boxes.values()];
+    const notes = [...this.boxes.values(), ...this.surface!.written];
+    if (chosen) notes.push(...plots.map(({ x, y, isSelected }) => around(x, y, isSelected ? 9 : 3)));
     if (detail) drawFlight(context, view, detail, chosen, notes);
     if (place) drawPlace(context, view, place);
     for (const pair of pairs)
@@ -118,7 +121,7 @@ export class Painter {
     const isSliding = this.drawBlocks(context, byId, time);
 
     clearTimeout(this.timer);
-    if (isSliding || this.arranged?.view !== view) return this.surface?.redraw();
+    if (isSliding || isStale()) return this.surface?.redraw();
     if (!left) return;
     const speeds = plots
       .map(({ target }) => Math.hypot(target.dx, target.dy) * view.scale)
@@ -158,13 +161,16 @@ export class Painter {
     const paired = new Set(pairs.flatMap((pair) => [pair.flight_id, pair.other_id]));
     const isNear = view.pixelsPerKm() > GROUND_BLOCKS_PIXELS_A_KM;
     const requests: Request[] = [];
-    const symbols = [];
+    const forecast = view
+      .projectLine(this.scene.detail?.forecast ?? [])
+      .filter(([x, y]) => view.contains(x, y));
+    const marks = [...this.surface!.written, ...forecast.map(([x, y]) => around(x, y, 3))];
     for (const { id, target, x, y, isSelected, isDimmed } of this.plots) {
       const { alert, onground, track } = target.aircraft;
       const [dx, dy] = [target.dx * left * view.scale, target.dy * left * view.scale];
       const rank = isSelected ? 0 : alert || paired.has(id) ? 1 : 2;
       if (!view.contains(x, y) || isDimmed || (rank === 2 && onground && !isNear)) continue;
-      symbols.push({ x: x + dx, y: y + dy });
+      marks.push(around(x + dx, y + dy, rank === 2 ? 4 : 8));
       if (rank === 2 && this.scene.hidden.has("blocks")) continue;
       requests.push({
         id,
@@ -178,9 +184,12 @@ export class Painter {
       });
     }
     if (view.scale !== this.arranged?.view.scale && this.arranged) this.blocks.hurry();
-    const screen = { left: 0, top: 0, right: view.width, bottom: view.height };
-    this.blocks.arrange(requests, symbols, screen, this.covered(), time);
-    this.arranged = { view, at: time };
+    this.blocks.arrange(
+      requests,
+      { width: view.width, height: view.height, covered: this.surface!.covered, marks },
+      time,
+    );
+    this.arranged = { view, written: this.surface!.written, at: time };
   }
 
   /** Returns whether any block is still sliding to a new side. */

@@ -6,7 +6,7 @@ import { sentence } from "../ui/format";
 import { flightLevel, trend } from "./words";
 
 const OFFSET_DEGREES = 1e-4;
-const RECKONED_S = { airborne: 90, ground: 5 };
+const RECKONED_S = { airborne: 180, ground: 5 };
 const SILENT_S = 20;
 
 export interface Target {

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "react";
+import { type CSSProperties, useEffect, useState } from "react";
 import { api, type Schemas, unwrap } from "../api/client";
 import { usePicture, useSource } from "../live/context";
 import { clock, date, shortClock } from "../ui/format";
@@ -82,6 +82,7 @@ export function ReplayBar() {
         max={end}
         step={1000}
         value={now}
+        style={{ "--played": `${(100 * (now - start)) / (end - start || 1)}%` } as CSSProperties}
         onChange={(event) => seek(+event.target.value)}
         onKeyDown={(event) => {
           const seconds = KEY_STEPS_S[event.key];

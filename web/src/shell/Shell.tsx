@@ -29,7 +29,7 @@ export function Shell({ source, choice }: { source: Source; choice: SourceChoice
 
   return (
     <Watching value={watching}>
-      <AlertsProvider key={source.id}>
+      <AlertsProvider>
         <div className="shell">
           <header className="shell-top">
             <Brand />
@@ -45,14 +45,14 @@ export function Shell({ source, choice }: { source: Source; choice: SourceChoice
             </p>
           )}
           <main>
-            <Boundary key={screen}>
+            <Boundary key={`${source.id}/${source.name}/${screen}`}>
               <Suspense fallback={<Loading />}>
                 {Screen ? <Screen /> : <Empty title="There is no such screen" />}
               </Suspense>
             </Boundary>
           </main>
           <footer className="shell-bottom">
-            <ReplayBar />
+            <ReplayBar key={source.id} />
             <p className="small muted">
               <b>Advisory only, not certified for separation.</b>{" "}
               {source.credit && `${source.credit.replace(/\.$/, "")}. `}

@@ -17,13 +17,13 @@ export const colours = {
   /** Alternatives and plans. */
   violet: "#c0a6ff",
   pink: "#f79ad3",
-  sea: "#060b11",
-  land: "#0e1720",
+  sea: "#03070c",
+  land: "#0b131b",
   coast: "#2f4a5e",
   border: "#263747",
-  ring: "#1b2b39",
-  sector: "#34456a",
-  sectorText: "#7686b3",
+  ring: "#1e2f3d",
+  sector: "#2c3a5c",
+  sectorText: "#6f7ea8",
   mapText: "#6f8aa0",
 } as const;
 
