@@ -208,6 +208,24 @@ def test_a_beast_frame_that_comes_twice_counts_once():
     assert heights == [0, 1, 0]
 
 
+def with_parity(bits):
+    remainder = bits << 24
+    for shift in range(87, -1, -1):
+        remainder ^= (0x1FFF409 << shift) * (remainder >> shift + 24 & 1)
+    return f"{bits << 24 | remainder:028X}"
+
+
+def test_frames_with_a_sound_checksum_and_any_content_are_survived():
+    assert with_parity(int(EVEN[:22], 16)) == EVEN
+    chance, decoder, fixes = random.Random(1), BeastDecoder("receiver", (52, 4)), 0
+    for step in range(10):
+        heads = chance.choices([0x8D40621D, 0x8C4CA7B3, 0x9140621D, 0x92000000, 0x9640621D], k=500)
+        frames = [with_parity(head << 56 | chance.getrandbits(56)) for head in heads]
+        data = b"".join(beast(frame, chance.getrandbits(48)) for frame in frames)
+        fixes += decoder.decode([Chunk(time.time() + step, data)]).tracks.height
+    assert fixes
+
+
 @pytest.mark.parametrize("read_s", [2, 20])
 def test_a_real_beast_capture_decodes_live_as_it_does_from_a_file(shared, read_s):
     path, began = shared / "samples/beast/capture.beast", time.time()

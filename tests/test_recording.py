@@ -123,10 +123,11 @@ def test_each_day_is_filed_while_recording_goes_on(tmp_path, monkeypatch):
         assert as_fed(reading.tracks).equals(TRACKS) and reading.repeats_positions
 
 
-def test_a_full_disk_is_reported_and_survived(tmp_path, monkeypatch, caplog):
-    def no_room(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def no_room(_):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
+
+def test_a_full_disk_is_reported_and_survived(tmp_path, monkeypatch, caplog):
     with closing(Recorder(tmp_path)) as recorder:
         with monkeypatch.context() as disk:
             disk.setattr(os, "fsync", no_room)
@@ -136,6 +137,18 @@ def test_a_full_disk_is_reported_and_survived(tmp_path, monkeypatch, caplog):
         until(lambda: recorder.fixes == TRACKS.height and not recorder.problem)
     assert as_fed(read(tmp_path)).equals(TRACKS)
     assert caplog.text.count("No space left") == 1
+
+
+def test_what_waits_for_a_full_disk_is_bounded(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(recording, "MOST_WAITING_FIXES", 150)
+    with closing(Recorder(tmp_path)) as recorder:
+        monkeypatch.setattr(os, "fsync", no_room)
+        recorder.add(Batch(TRACKS[:100], 0))
+        until(lambda: recorder.problem)
+        for _ in range(4):
+            recorder.add(Batch(TRACKS[:100], 0))
+        assert recorder.lost == 400
+    assert "500 fixes could not be recorded" in caplog.text
 
 
 def test_places_that_cannot_be_recorded_to_are_refused(tmp_path):

@@ -80,8 +80,8 @@ class Listener:
                 continue
             except Outage as error:
                 outage = error
-            except Exception as error:
-                # Its text could quote a secret, and a feed that ended here would never come back.
+            except BaseException as error:
+                # A decoder's panic is no Exception. Its text could quote a secret.
                 outage = Outage(f"what it sent could not be read ({type(error).__name__})")
             if str(outage) != self._status.detail:
                 log.warning("The feed %s is dead: %s. Trying again.", self._status.name, outage)

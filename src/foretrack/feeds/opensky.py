@@ -22,6 +22,10 @@ ANONYMOUS_CREDITS, ACCOUNT_CREDITS = 400, 4000
 PRICE_STEPS = (25, 100, 400)
 DAY_S = 86400
 RENEW_EARLY_S = 30
+_ADVICE = (
+    " Forecasts and scores need a fix a minute or more: set OPENSKY_CLIENT_ID and OPENSKY_CLIENT_SECRET "
+    "for ten times the credits, or spend them sooner with --poll."
+)
 
 
 class _Credentials(msgspec.Struct, rename="camel"):
@@ -57,9 +61,7 @@ class OpenSky(polling.Poller):
             logging.INFO if self._credentials else logging.WARNING,
             "OpenSky is polled every %.0f s, at which its %s credits a day last %.1f hours.%s",
             *(self.every_s, f"{self._credits:,}", hours),
-            ""
-            if self._credentials
-            else " Forecasts need more: set OPENSKY_CLIENT_ID and OPENSKY_CLIENT_SECRET.",
+            "" if self._credentials else _ADVICE,
         )
 
     def fetch(self, client: httpx.Client, url: httpx.URL) -> bytes:

@@ -62,6 +62,8 @@ def request(client: httpx.Client, method: str, url: httpx.URL, **options: Any) -
             yield response
     except httpx.ConnectError as error:
         raise Outage(f"cannot connect ({error})") from None
+    except UnicodeError:
+        raise Outage("cannot connect (the host's name is not valid)") from None
     except httpx.TimeoutException:
         raise Outage(f"no answer in {TIMEOUT_S:g} s") from None
     except httpx.HTTPError:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from foretrack.errors import ForetrackError, InputError
+from foretrack.errors import InputError
 from foretrack.feeds.feed import Batch
 from foretrack.ingest import Store
 from foretrack.ingest.journal import Journal
@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 
 WRITE_EVERY_S = 3
 MOST_WAITING_FIXES = 2_000_000
-_FAILURES = (OSError, pl.exceptions.PolarsError, ForetrackError)
+# Whatever fails must show as a problem, and not end the thread in silence.
+_FAILURES = (Exception, pl.exceptions.PanicException)
 
 
 class Recorder:
@@ -51,7 +52,7 @@ class Recorder:
         with self._lock:
             self._waiting.append(reading)
             self._waiting_rows += batch.tracks.height
-            while self._waiting_rows > MOST_WAITING_FIXES and self._problems["writing"]:
+            while self._waiting and self._waiting_rows > MOST_WAITING_FIXES and self._problems["writing"]:
                 oldest = self._waiting.popleft().tracks.height
                 self._waiting_rows, self.lost = self._waiting_rows - oldest, self.lost + oldest
 
@@ -115,5 +116,5 @@ class Recorder:
         self._problems[job] = problem
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     return getattr(error, "strerror", None) or str(error)
