@@ -148,3 +148,12 @@ def test_the_san_francisco_demo_shows_the_site_models(shared, tmp_path):
             aircraft = client.get("/api/picture", params={"source": source["id"]}).json()["aircraft"]
             assert sum(map(bool, aircraft["vector"])) >= 5 and any(aircraft["callsign"])
         assert client.get("/api/sectors").json()["illustrative"] is False
+
+
+def test_the_san_francisco_demo_says_what_to_do_if_it_cannot_fetch(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with closing(loopback.Service()) as mirror:
+        mirror.answer = lambda _: 404
+        outcome = run("demo", "sfo", "--base-url", mirror.url, "--port", 0)
+    assert outcome.code == 1 and "foretrack demo sfo FOLDER" in outcome.err
+    assert "sfomuseum-data-flights-2022-12" in mirror.requests[0].path

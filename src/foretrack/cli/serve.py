@@ -65,7 +65,7 @@ with_address = option_group("address", _ADDRESS_OPTIONS, _address)
 @with_predictor_options
 @with_address
 def serve(
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="TRACKS")] = None,
     replay: Annotated[
         list[str] | None, typer.Option(metavar="TRACKS...", help="Replay these files, folders or globs.")
     ] = None,
@@ -156,10 +156,12 @@ def serve(
         if feed:
             opened, tracks = open_feed(feed, receiver=reading.receiver, every=poll), None
         else:
-            recorded = read_tracks(files, flights, reading)
             name = Path(files[0]).name + (f" and {len(files) - 1} more" if files[1:] else "")
-            opened = Replay(recorded, speed=1 if speed is None else speed, start=start, loop=loop, name=name)
-            tracks = recorded.tracks
+            speed = 1 if speed is None else speed
+            opened = Replay(
+                read_tracks(files, flights, reading), speed=speed, start=start, loop=loop, name=name
+            )
+            tracks = opened.tracks
         name = stack.enter_context(closing(opened)).status().name
         history = stack.enter_context(closing(History(alerts or (_own_history(name) if feed else None))))
         recorder = stack.enter_context(closing(Recorder(record))) if record else None

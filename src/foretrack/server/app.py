@@ -10,11 +10,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
@@ -82,6 +83,8 @@ def _routes() -> FastAPI:
         docs_url=None,
         redoc_url=None,
         lifespan=_lifespan,
+        # Only so that the document names the token. The guard checks it.
+        dependencies=[Depends(HTTPBearer(auto_error=False, description="If the server has a token."))],
         responses={"4XX": {"model": Problem, "description": "Refused. `detail` says why."}},
         generate_unique_id_function=lambda route: re.sub(r"\W+", "_", f"{route.name}{route.path}"),
     )

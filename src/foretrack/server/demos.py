@@ -18,7 +18,7 @@ from foretrack.live import flow_demo
 from foretrack.live.flow import Flow
 from foretrack.live.history import History
 from foretrack.live.watch import Watch
-from foretrack.readers import Reading, read_tracks
+from foretrack.readers import read_tracks
 from foretrack.routes.predictor import RoutePredictor
 from foretrack.samples import CREDIT, sample
 from foretrack.server.models import models_by_kind
@@ -43,7 +43,7 @@ def paris(stack: ExitStack) -> Service:
     reading = read_tracks(sample("paris"))
     replay = Replay(reading, speed=PARIS_SPEED, start=PARIS_LOOPS_FROM, loop=True, name="Paris")
     replay.seek(round(instant(PARIS_OPENS_AT).timestamp() * 1000))
-    main = _source(stack, MAIN, replay, reading, "general", CREDIT)
+    main = _source(stack, MAIN, replay, "general", CREDIT)
     sectors = plain_sectors(48.87, 2.45, 64, (0, 115, 295))
     flow = stack.enter_context(Flow(flow_demo.paris(sectors), RoutePredictor()))
     return Service({MAIN: main}, sectors, illustrative=True, flow=flow)
@@ -62,7 +62,7 @@ def san_francisco(stack: ExitStack, folder: Path) -> Service:
         replay = Replay(
             readings[table], speed=speed, start=start_s, end=start_s + SFO_SHOWN_S, loop=True, name=name
         )
-        sources[source_id] = _source(stack, source_id, replay, readings[table], f"sfo-{table}", SFO_CREDIT)
+        sources[source_id] = _source(stack, source_id, replay, f"sfo-{table}", SFO_CREDIT)
     sources[MAIN].bounds = SFO_VIEW
     places = (files["plans"].parents[1], folder, folder.resolve().parent)
     drawn = next(filter(Path.is_file, (place / "sectors.geojson" for place in places)), None)
@@ -89,15 +89,13 @@ def plain_sectors(
     return Airspace(volumes)
 
 
-def _source(
-    stack: ExitStack, source_id: str, replay: Replay, reading: Reading, model: str, credit: str
-) -> Source:
+def _source(stack: ExitStack, source_id: str, replay: Replay, model: str, credit: str) -> Source:
     models, history = models_by_kind([model]), stack.enter_context(closing(History()))
     watch = Watch(replay, Forecaster(models["forecast"]), Monitor(models["anomaly"]), history)
     # So that the console opens on traffic.
     watch.cycle()
     return Source(
-        source_id, replay.status().name, "replay", stack.enter_context(watch), reading.tracks, credit
+        source_id, replay.status().name, "replay", stack.enter_context(watch), replay.tracks, credit
     )
 
 

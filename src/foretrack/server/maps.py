@@ -50,7 +50,7 @@ def bounds(source: Source) -> Box | None:
     if source.bounds is not None:
         return source.bounds
     picture = source.watch.snapshot.picture
-    fixes = source.tracks if source.tracks is not None else picture and picture.aircraft
+    fixes = picture.aircraft if source.tracks is None and picture else source.tracks
     if fixes is None or fixes.is_empty():
         return None
     sample = fixes.select("latitude", "longitude").gather_every(fixes.height // SAMPLE_FIXES + 1)

@@ -30,6 +30,7 @@ MOST_PARQUET_CELLS = 200_000_000
 MOST_HELD_BYTES = 2 * LARGEST_FILE_BYTES
 MOST_AT_ONCE = 4
 UNNAMED = "the posted file"
+OPTIONS_HINT = " (an option of 'foretrack serve --replay FILE', or a query parameter with _ for -)"
 
 
 class TrackRow(BaseModel):
@@ -103,7 +104,8 @@ def posted_file(body: bytes, name: str = UNNAMED) -> Iterator[Path]:
             del content
             yield path
         except InputError as error:
-            raise InputError(str(error).replace(str(path), name)) from None
+            hint = OPTIONS_HINT if " --" in str(error) else ""
+            raise InputError(str(error).replace(str(path), name) + hint) from None
         finally:
             notices[:] = [notice.replace(str(path), name) for notice in notices]
 

@@ -43,7 +43,7 @@ class Uploads:
                 self.remove(min(self._open, key=lambda each: self._service.sources[each].used_at))
             history = stack.enter_context(closing(History()))
             watch = stack.enter_context(Watch(replay, main.forecaster, main.monitor, history))
-            source = Source(secrets.token_hex(4), name, "upload", watch, reading.tracks)
+            source = Source(secrets.token_hex(4), name, "upload", watch, replay.tracks)
             # A new dict, since other threads may be going through the old one.
             self._service.sources = self._service.sources | {source.id: source}
             self._open[source.id] = stack.pop_all()
