@@ -161,3 +161,8 @@ def test_aircraft_that_fly_head_on_at_one_level_are_a_close_pair(above_ft, besid
         assert (pair["flight_id"], pair["other_id"]) == ("E", "W")
         assert abs((pair["at"] - START).total_seconds() - 240) <= 20
         assert abs(pair["longitude"]) == pytest.approx(180, abs=0.05)
+
+
+def test_an_aircraft_stays_between_polls_that_are_seldom():
+    tracks = straight(duration=110, step=22)
+    assert (at(tracks, 110 + 37).aircraft.height, at(tracks, 110 + 45).aircraft.height) == (1, 0)

@@ -135,3 +135,8 @@ def test_the_nearest_airport_is_found_anywhere_on_earth():
     assert nearness[np.arange(len(position)), known.nearest(position)] == pytest.approx(
         nearness.max(axis=1), abs=1e-14
     )
+
+
+def test_brussels_airport_is_at_zaventem():
+    zaventem = geo.to_vectors(np.array([50.89]), np.array([4.47]))
+    assert airports().icao[airports().nearest(zaventem)].to_list() == ["EBBR"]

@@ -31,6 +31,7 @@ _STANDING = ("flight_id", "squawk", "icao24", *DETAILS)
 # A predicted landing is given to an airport with scheduled flights within this distance.
 LANDING_AIRPORT_KM = 12
 SCORE_STANDS_S = 60
+LONGEST_POLL_S = 300
 
 
 class Sky:
@@ -104,9 +105,11 @@ class Sky:
         numbers, silent_ms = self._traffic.ledger.numbers, now_ms - fixes.ms[last]
         lately = heard.numbers[heard.ms[heard.last] >= now_ms - TRACKED_FOR_S * 1000]
         alerted = np.intersect1d(lately, self._scorer.alerts.open_kinds(now_ms)["flight_id"].to_numpy())
-        patience_ms = np.where(
-            np.isin(numbers, alerted), LONGEST_SILENCE_S * 1000, fixes.tracked_for_ms[last]
+        # A feed that is polled seldom would otherwise lose its aircraft just before each poll.
+        expected_ms = np.maximum(
+            fixes.tracked_for_ms[last], np.minimum(2 * fixes.step_ms[last], LONGEST_POLL_S * 1000)
         )
+        patience_ms = np.where(np.isin(numbers, alerted), LONGEST_SILENCE_S * 1000, expected_ms)
         rows: Array = last[silent_ms <= patience_ms]
         return rows
 

@@ -13,6 +13,18 @@ from foretrack.arrays import Array, spread_out
 # No place on Earth is farther from an airport than the last.
 _SEARCHES_KM = (5, 30, 300, 4000)
 _CHUNK = 128
+# The package has these tens of kilometres out: minutes of arc read as decimals, or a former site. From OurAirports.
+_CORRECTED = {
+    "EBAW": (51.1894, 4.4603),
+    "EBBR": (50.9014, 4.4844),
+    "EBCI": (50.4592, 4.4538),
+    "EBKT": (50.8172, 3.2047),
+    "EBLG": (50.6374, 5.4432),
+    "EBOS": (51.1998, 2.8747),
+    "ELLX": (49.6233, 6.2044),
+    "ZGOW": (23.5520, 116.5033),
+    "ZPPP": (25.1103, 102.9367),
+}
 
 
 @dataclass(frozen=True)
@@ -72,5 +84,9 @@ def airports() -> Airports:
         columns=["icao", "iata", "elevation", "lat", "lon"],
         schema_overrides={"icao": pl.String, "iata": pl.String, "elevation": pl.Float64},
     )
+    corrected = pl.DataFrame(
+        [(icao, *place) for icao, place in _CORRECTED.items()], ["icao", "lat", "lon"], orient="row"
+    )
+    table = table.update(corrected, on="icao")
     position = geo.to_vectors(table["lat"].to_numpy(), table["lon"].to_numpy())
     return Airports(table["icao"], table["iata"].replace("", None), position, table["elevation"].to_numpy())
