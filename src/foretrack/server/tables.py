@@ -1,13 +1,14 @@
 """Forecasts, scores and alerts for posted tracks. Nothing is kept, and the results are the commands'."""
 
 import tempfile
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import orjson
 import polars as pl
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from foretrack.anomaly.monitor import Detection, Monitor
@@ -69,9 +70,14 @@ class Table(BaseModel, Generic[Row]):
     rows: list[Row]
 
 
-At = Annotated[str | None, Query(description="Issue at this time. By default, from each flight's last fix.")]
-Every = Annotated[str | None, Query(description="Issue at whole multiples of this, such as `60s`.")]
-Horizon = Annotated[str, Query(description="How far ahead, up to `30m`.")]
+@dataclass(frozen=True)
+class Issuing:
+    at: Annotated[str | None, Query(description="Issue at this time. By default, from each last fix.")] = None
+    every: Annotated[str | None, Query(description="Issue at whole multiples of this, such as `60s`.")] = None
+    horizon: Annotated[str, Query(description="How far ahead, up to `30m`.")] = "600s"
+
+
+Asked = Annotated[Issuing, Depends()]
 PerThousand = Annotated[float | None, Query(description="How many of 1,000 normal flights may deviate.")]
 
 
@@ -81,34 +87,20 @@ def _returning(model: type[BaseModel]) -> dict[str, Any]:
 
 
 @router.post("/forecast", **_returning(Table[ForecastRow]))
-def forecast(
-    source: Chosen,
-    options: Options,
-    body: Body,
-    at: At = None,
-    every: Every = None,
-    horizon: Horizon = "600s",
-    format: Format = "json",
-) -> Response:
+def forecast(source: Chosen, options: Options, body: Body, asked: Asked, format: Format = "json") -> Response:
     """The best guess for each flight, as `foretrack forecast` writes it."""
     with collected() as notices:
-        forecasts = _forecasts(source, body, options, format, at=at, every=every, horizon=horizon)
+        forecasts = _forecasts(source, body, options, format, **vars(asked))
     return _answer(forecasts.best, notices, format)
 
 
 @router.post("/alternatives", **_returning(Table[AlternativeRow]))
 def alternatives(
-    source: Chosen,
-    options: Options,
-    body: Body,
-    at: At = None,
-    every: Every = None,
-    horizon: Horizon = "600s",
-    format: Format = "json",
+    source: Chosen, options: Options, body: Body, asked: Asked, format: Format = "json"
 ) -> Response:
     """The weighted other paths, as `foretrack forecast --alternatives` writes them."""
     with collected() as notices:
-        forecasts = _forecasts(source, body, options, format, at=at, every=every, horizon=horizon, forks=True)
+        forecasts = _forecasts(source, body, options, format, **vars(asked), forks=True)
     return _answer(forecasts.alternatives, notices, format)
 
 
