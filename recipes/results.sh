@@ -44,8 +44,8 @@ for kind in ${@:-forecast anomaly route}; do
     route)
         flown=("$data/test/enroute" --flights "$data/test/flights" --plans "$data/test/plans")
         measure route route-general "Whole flights to and from SFO" "${flown[@]}"
-        measure route route-zoa "SFO's flights over Oakland and Salt Lake Centers" "${flown[@]}" \
-            --model sfo-zoa --beside sfo-zoa-muac --sectors "$data/sectors.geojson"
+        measure route route-zoa "SFO's flights over Oakland and Salt Lake Centers, as VATGlasses draws them" \
+            "${flown[@]}" --model sfo-zoa --beside sfo-zoa-muac --sectors "$data/sectors.geojson"
         ;;
     *) echo "$kind: choose from forecast, anomaly and route" >&2 && exit 2 ;;
     esac

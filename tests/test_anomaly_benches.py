@@ -133,3 +133,9 @@ def test_a_score_says_how_rare_it_is():
     scores = rarity(np.linspace(-50, 500, 5000))
     assert (np.diff(scores) > 0).all()
     assert 0 < scores[0] < scores[-1] < HIGHEST_SCORE
+
+
+def test_balanced_precision_is_that_of_equal_numbers():
+    abnormal, normal = np.array([1, 3, 4]), np.array([0, 2, 3])
+    balanced = Curve.of(np.tile(abnormal, 12), normal).balanced()
+    assert balanced.precision == pytest.approx([1, 1, 2 / 3, 1 / 2, 3 / 5, 1 / 2])

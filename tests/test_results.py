@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fastapi.testclient import TestClient
+from serving import client_of
 from simulated import on_plane, straight
 
 from foretrack import Forecaster, Monitor
@@ -17,7 +17,6 @@ from foretrack.learning.results import SUFFIX, find_results
 from foretrack.live.history import History
 from foretrack.live.watch import Watch
 from foretrack.readers import Reading
-from foretrack.server.app import create_app
 from foretrack.server.metrics_wire import RESULTS
 from foretrack.server.service import MAIN, Service, Source
 
@@ -26,8 +25,7 @@ KINDS = ("forecast", "anomaly", "route")
 
 def metrics(forecaster="general"):
     watch = Watch(Replay(Reading(straight())), Forecaster(forecaster), Monitor(), History())
-    app = create_app(Service({MAIN: Source(MAIN, "test", "replay", watch)}))
-    answer = TestClient(app, base_url="http://localhost").get("/api/metrics")
+    answer = client_of(Service({MAIN: Source(MAIN, "test", "replay", watch)})).get("/api/metrics")
     return {model["kind"]: model for model in answer.raise_for_status().json()}
 
 

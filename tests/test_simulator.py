@@ -3,19 +3,15 @@
 import numpy as np
 import polars as pl
 import pytest
-from fastapi.testclient import TestClient
+from serving import client_of, watching
 from simulated import SPHERE, START_S, km_between, straight
 
-from foretrack import Forecaster, InputError, Monitor
+from foretrack import InputError, Monitor
 from foretrack.anomaly.injections import ANOMALIES
 from foretrack.feeds.feed import Batch, FeedStatus
 from foretrack.feeds.replay import Replay
-from foretrack.live.history import History
 from foretrack.live.simulation import Simulator
-from foretrack.live.watch import Watch
 from foretrack.readers import Reading
-from foretrack.server.app import create_app
-from foretrack.server.service import MAIN, Service, Source
 
 ONSET_MS = (START_S + 400) * 1000
 KM_PER_S = 450 * 1.852 / 3600
@@ -110,17 +106,15 @@ def test_a_flight_without_room_is_refused(track):
         simulate("freeze", track=track)
 
 
-def served(feed, tracks=None):
-    watch = Watch(feed, Forecaster(), Monitor(), History())
-    watch.cycle()
-    service = Service({MAIN: Source(MAIN, "test", "replay", watch, tracks)})
-    return TestClient(create_app(service), base_url="http://localhost"), watch
+def served(feed):
+    service = watching(feed)
+    return client_of(service), service.main.watch
 
 
 @pytest.fixture(scope="module")
 def replayed():
     flights = [cruise("later", delay=5000), cruise("short", duration=200), cruise("now", start=(50.0, -30.0))]
-    return served(Replay(Reading(pl.concat(flights))), pl.concat(flights))
+    return served(Replay(Reading(pl.concat(flights))))
 
 
 def test_a_replay_offers_its_long_flights_from_the_first_second(replayed):

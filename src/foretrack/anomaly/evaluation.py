@@ -105,7 +105,7 @@ def evaluate(
         for detector, (plain, _) in usual[OWN].items():
             own = {variant: found[detector] for variant, found in injected.items()}
             pooled = np.concatenate([whole for whole, _ in own.values()])
-            curves[title][detector] = Curve.of(pooled, plain)
+            curves[title][detector] = Curve.of(pooled, plain).balanced()
             for origin, reference in usual.items():
                 threshold = float(np.quantile(reference[detector][0], 1 - FALSE_ALARMS))
                 key = {"bench": title, "detector": detector, "threshold_from": origin}

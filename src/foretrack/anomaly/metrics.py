@@ -1,6 +1,6 @@
 """How well scores part abnormal cases from normal ones. Tied scores are counted together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,11 @@ class Curve:
         return cls(
             np.append(0, false / len(normal)), np.append(0, hits / len(abnormal)), np.append(1, precision)
         )
+
+    def balanced(self) -> "Curve":
+        """With the precision that equal numbers of abnormal and normal cases would give."""
+        found, false_alarms = self.found[1:], self.false_alarms[1:]
+        return replace(self, precision=np.append(1, found / (found + false_alarms)))
 
     @property
     def roc_auc(self) -> float:

@@ -111,6 +111,7 @@ def write_evaluation_report(evaluation: "Evaluation", path: Path) -> None:
     benches = rounded(evaluation.benches)
     text = "Means over the variants, and the median latency of all. A miss counts as an infinite latency."
     sections = [Section("Both benches", text, table=benches.filter(variant="all").drop("variant"))]
+    pooled = "The curves pool all variants. Precision is for equal numbers of injected and normal windows."
     for bench, curves in evaluation.curves.items():
         drawing = figure()
         roc, precision = drawing.subplots(1, 2)
@@ -121,7 +122,7 @@ def write_evaluation_report(evaluation: "Evaluation", path: Path) -> None:
         precision.set(xlabel="found", ylabel="precision", title="Precision and recall")
         drawing.legend(loc="outside right upper")
         sections += [
-            Section(f"The {bench} bench", "The curves pool all variants.", [drawing]),
+            Section(f"The {bench} bench", pooled, [drawing]),
             Section(
                 f"Confusion matrices: {bench}", table=evaluation.confusion.filter(bench=bench).drop("bench")
             ),

@@ -158,8 +158,10 @@ def _outcome(detection: Detection, flown_alerts: pl.DataFrame, onset_ms: int) ->
     # The repeats of a freeze are shown, with the speed of the last fix that moved.
     last_sound = np.maximum(np.cumsum(evidence.sound) - 1, 0)
     speed = pl.Series(velocity(evidence.fixes, last_sound)["groundspeed"], nan_to_null=True)
+    spikes = evidence.faults.altitude_spike & ~evidence.plunging
+    altitude = evidence.tracks["altitude"].set(pl.Series(spikes), None)
     shown = (evidence.ms >= since_ms) & ~(evidence.faults.position_jump & (evidence.ms <= onset_ms))
     return Outcome(
-        detection.tracks.with_columns(groundspeed=speed).filter(shown),
+        detection.tracks.with_columns(altitude, groundspeed=speed).filter(shown),
         alerts.filter(pl.col("ended_at").dt.epoch("ms") >= since_ms),
     )

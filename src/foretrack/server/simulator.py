@@ -23,8 +23,8 @@ class AnomalyKind(BaseModel):
     description: str
     unit: str
     benched: list[float] = Field(description="The strengths that its bench uses.")
-    span: list[float] | None = Field(description="The least and most strength, and a step.")
-    sides: list[str] | None = Field(description="What `side` 0 and 1 mean.")
+    span: tuple[float, float, float] | None = Field(description="The least and most strength, and a step.")
+    sides: tuple[str, str] | None = Field(description="What `side` 0 and 1 mean.")
 
 
 class Candidate(BaseModel):
@@ -84,7 +84,7 @@ class SimulationResult(BaseModel):
 def choices(source: Chosen, picture: Current) -> SimulatorChoices:
     """The anomalies of both benches, and the flights that are long enough to take one."""
     anomalies = [AnomalyKind(name=name, **vars(anomaly)) for name, anomaly in ANOMALIES.items()]
-    flights = flights_of(source).listed(picture).iter_rows(named=True)
+    flights = flights_of(source.watch).listed(picture).iter_rows(named=True)
     return SimulatorChoices(anomalies=anomalies, flights=[Candidate(**flight) for flight in flights])
 
 
@@ -101,7 +101,7 @@ def simulation(
     ] = None,
 ) -> SimulationResult:
     """Inject an anomaly into a flight, and score the simulated track beside the flown one."""
-    watch, flights = source.watch, flights_of(source)
+    watch, flights = source.watch, flights_of(source.watch)
     names = flights.listed(picture)["flight_id"][:MOST_TRIED] if flight_id is None else [flight_id]
     if not len(names):
         raise HTTPException(404, f"no flight has been in the air for {(LEAD_IN_S + LASTS_S) // 60} minutes")

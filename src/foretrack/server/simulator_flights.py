@@ -5,21 +5,19 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from foretrack.feeds.replay import Replay
 from foretrack.live.picture import Picture
 from foretrack.live.simulation import LASTS_S, LEAD_IN_S
 from foretrack.live.watch import Watch
-from foretrack.server.service import Source
-from foretrack.tracks.legs import split_legs
 from foretrack.tracks.schema import column
 
-MOST_LISTED = 500
+MOST_LISTED = 2000
 MOST_REMEMBERED = 16
 
 
 class Recorded:
-    def __init__(self, tracks: pl.DataFrame) -> None:
-        self._legs = split_legs(tracks)
-        self._spans = _long_enough(self._legs)
+    def __init__(self, legs: pl.DataFrame) -> None:
+        self._legs, self._spans = legs, _long_enough(legs)
 
     def listed(self, picture: Picture) -> pl.DataFrame:
         return _nearest(self._spans, picture.now_ms)
@@ -52,17 +50,17 @@ _offered: WeakKeyDictionary[Watch, Recorded | Tracked] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def flights_of(source: Source) -> Recorded | Tracked:
+def flights_of(watch: Watch) -> Recorded | Tracked:
     with _lock:
-        if source.watch not in _offered:
-            _offered[source.watch] = Tracked() if source.tracks is None else Recorded(source.tracks)
-        return _offered[source.watch]
+        if watch not in _offered:
+            _offered[watch] = Recorded(watch.feed.tracks) if isinstance(watch.feed, Replay) else Tracked()
+        return _offered[watch]
 
 
 def _nearest(spans: pl.DataFrame, now_ms: int) -> pl.DataFrame:
-    first, last = pl.col("first_ms"), pl.col("last_ms")
-    away_ms = pl.max_horizontal(first - now_ms, now_ms - last, 0)
-    return spans.sort(away_ms, first - last, "flight_id").head(MOST_LISTED)
+    """Among those in the air now, the highest come first: they are airliners, which the detectors know best."""
+    away_ms = pl.max_horizontal(pl.col("first_ms") - now_ms, now_ms - pl.col("last_ms"), 0)
+    return spans.sort(away_ms, -pl.col("altitude"), "flight_id").head(MOST_LISTED)
 
 
 def _long_enough(tracks: pl.DataFrame) -> pl.DataFrame:
@@ -72,6 +70,9 @@ def _long_enough(tracks: pl.DataFrame) -> pl.DataFrame:
     )
     ms = pl.col("timestamp").dt.epoch("ms")
     spans = aloft.group_by("flight_id", maintain_order=True).agg(
-        pl.col("callsign", "typecode").drop_nulls().last(), first_ms=ms.min(), last_ms=ms.max()
+        pl.col("callsign", "typecode").drop_nulls().last(),
+        pl.median("altitude"),
+        first_ms=ms.min(),
+        last_ms=ms.max(),
     )
     return spans.filter(pl.col("last_ms") - pl.col("first_ms") >= (LEAD_IN_S + LASTS_S) * 1000)

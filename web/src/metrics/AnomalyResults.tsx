@@ -5,15 +5,15 @@ import { colours, faded } from "../styles/theme";
 import { number, percent, sentence, withUnit } from "../ui/format";
 import { Panel } from "../ui/Panel";
 import { Choice } from "./Choice";
-import { Comparison, type Contender, contenders, distinct, Name, Wide } from "./parts";
+import { ALONE, Comparison, type Contender, contenders, distinct, Name, Wide } from "./parts";
 
 type Results = Schemas["AnomalyResults"];
 type Figures = Schemas["VariantFigures"];
 
 const GO_AROUNDS = "go-arounds";
 const BENCHES: Record<string, string> = {
-  flyable: "Flyable bench",
   sadar: "SADAR's bench",
+  flyable: "Flyable bench",
   [GO_AROUNDS]: "Real go-arounds",
 };
 const THRESHOLDS: Record<string, string> = { "same data": "These tracks", validation: "Validation tracks" };
@@ -67,8 +67,7 @@ function Curves({ results, bench, detectors }: { results: Results; bench: string
         />
         {bench !== GO_AROUNDS && (
           <p className="muted small">
-            The curves pool all variants, so injected windows far outnumber normal ones, and precision is high
-            even by chance. The table's PR-AUC is the mean over variants, each with equal numbers.
+            All variants are pooled. Precision is for equal numbers of injected and normal windows.
           </p>
         )}
       </Panel>
@@ -153,10 +152,16 @@ function ByType({ rows, detectors }: { rows: Figures[]; detectors: Contender[] }
 }
 
 function Bench(props: { results: Results; bench: string; threshold: string; detectors: Contender[] }) {
-  const { results, bench, threshold, detectors } = props;
+  const { results, bench, threshold } = props;
   const isChosen = (row: { bench: string; threshold_from: string }) =>
     row.bench === bench && row.threshold_from === threshold;
   const figures = results.benches.filter(isChosen);
+  // Where the checks for frozen and bad positions add nothing, the score alone would repeat a row.
+  const areas = (name: string) =>
+    figures.flatMap((row) => (row.detector === name ? area(row.roc_auc) : [])).join();
+  const detectors = props.detectors.filter(
+    ({ name }) => !name.endsWith(ALONE) || areas(name) !== areas(name.replace(ALONE, "")),
+  );
   const overall = detectors.flatMap((detector) =>
     figures
       .filter((row) => row.variant === "all" && row.detector === detector.name)
@@ -179,11 +184,12 @@ function Bench(props: { results: Results; bench: string; threshold: string; dete
           ]}
         />
         <p className="metrics-note">
-          The best is in bold. A latency reads “missed” if under half were found. “Score alone” is without the
-          checks for frozen and bad positions.
+          The best is in bold. A latency reads “missed” if under half were found.{" "}
+          {detectors.some(({ dashed }) => dashed) &&
+            " “Score alone” is without the checks for frozen and bad positions."}
         </p>
       </Panel>
-      <Curves {...props} />
+      <Curves results={results} bench={bench} detectors={detectors} />
       <ByType rows={figures.filter((row) => row.variant !== "all")} detectors={detectors} />
       <Panel title="Confusion matrices, in windows" actions={SIMULATED}>
         <div className="metrics-matrices">
@@ -211,7 +217,7 @@ function GoArounds({ results, detectors }: { results: Results; detectors: Conten
           label="Detectors compared"
           heading="Detector"
           rows={detectors.filter(({ name }) => figures(name, "flight"))}
-          who={(row) => row}
+          who={(row) => ({ ...row, dashed: false })}
           columns={["flight", "window"].flatMap((by) =>
             (["roc_auc", "pr_auc"] as const).map((key) => ({
               title: `${key.toUpperCase().replace("_", "-")} by ${by}`,
@@ -226,7 +232,11 @@ function GoArounds({ results, detectors }: { results: Results; detectors: Conten
           {number(flights?.others)} others. Only the score counts. The curves are by flight.
         </p>
       </Panel>
-      <Curves results={results} bench={GO_AROUNDS} detectors={detectors} />
+      <Curves
+        results={results}
+        bench={GO_AROUNDS}
+        detectors={detectors.map((one) => ({ ...one, dashed: false }))}
+      />
     </>
   );
 }

@@ -49,7 +49,11 @@ export function ForecastResults({ results }: { results: Results }) {
   const errors = results.errors.filter((row) => row.phase === phase);
   const horizons = distinct(errors, (row) => row.horizon);
   const names = results.errors.map((row) => row.model);
-  const models = contenders(names, results.measured_as);
+  // The two baselines share their altitudes, so one line would hide the other.
+  const models = contenders(names, results.measured_as).map((one) => ({
+    ...one,
+    dashed: one.name === "constant-turn",
+  }));
   const at = (model: Contender, horizon: number) =>
     errors.find((row) => row.model === model.name && row.horizon === horizon);
   const values = (model: Contender, measure: Measure) =>
@@ -85,7 +89,8 @@ export function ForecastResults({ results }: { results: Results }) {
               }))}
             />
             <p className="metrics-note">
-              The best is in bold. Each model made the same {number(errors[0]?.forecasts)} forecasts.
+              The best is in bold. Each model made the same forecasts: {number(errors[0]?.forecasts)} at the
+              shortest horizon.
             </p>
           </Panel>
           {results.landings.length > 0 && <Landings results={results} models={models} />}

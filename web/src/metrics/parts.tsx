@@ -2,7 +2,6 @@
 import type { ReactNode } from "react";
 import type { Schemas } from "../api/client";
 import { colours, seriesColours } from "../styles/theme";
-import { sentence } from "../ui/format";
 
 export const ALONE = " (score alone)";
 
@@ -107,8 +106,7 @@ export function MeasuredOn({ results }: { results: Schemas["ModelMetrics"]["resu
       <span className="muted">Measured on</span> {about}
       <br />
       <span className="muted">
-        {first_day === last_day ? first_day : `${first_day} to ${last_day}`} (UTC).{" "}
-        {sentence(results.summary)}
+        {first_day === last_day ? first_day : `${first_day} to ${last_day}`} (UTC). {results.summary}
       </span>
     </p>
   );

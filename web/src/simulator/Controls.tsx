@@ -15,6 +15,8 @@ interface ControlsProps {
   settings: Settings;
   /** The last result, if it is of the chosen flight. */
   result?: Result;
+  loading: boolean;
+  note?: string;
   onChange: (change: Partial<Settings>) => void;
 }
 
@@ -26,7 +28,7 @@ function FlightPicker(props: { flights: Flight[]; chosen?: Flight; onPick: (id: 
     flights.filter((one) =>
       `${label(one)} ${one.flight_id}`.toLowerCase().includes(text.trim().toLowerCase()),
     );
-  const found = matching(search);
+  const found = matching(search).sort((a, b) => label(a).localeCompare(label(b)));
   const isListed = found.some((flight) => flight.flight_id === chosen?.flight_id);
   return (
     <div className="simulator-flight">
@@ -83,7 +85,14 @@ function Slider({ label, span: [min, max, step], value, text, onChange }: Slider
   );
 }
 
-export function Controls({ choices: { anomalies, flights }, settings, result, onChange }: ControlsProps) {
+export function Controls({
+  choices: { anomalies, flights },
+  settings,
+  result,
+  loading,
+  note,
+  onChange,
+}: ControlsProps) {
   const kind = anomalies.find((one) => one.name === settings.anomaly)!;
   const { flight_id } = settings;
   const asked = flight_id === undefined ? undefined : { flight_id, callsign: null, typecode: null };
@@ -97,6 +106,7 @@ export function Controls({ choices: { anomalies, flights }, settings, result, on
           chosen={chosen}
           onPick={(id) => id !== chosen?.flight_id && onChange({ flight_id: id, at_ms: undefined })}
         />
+        {note && <p className="warn small">{note}</p>}
         {Object.entries(BENCHES).map(([bench, legend]) => (
           <Choice
             key={bench}
@@ -140,7 +150,7 @@ export function Controls({ choices: { anomalies, flights }, settings, result, on
             label="Onset"
             span={[result.first_onset_ms, result.last_onset_ms, ONSET_STEP_MS]}
             value={onset}
-            text={`${clock(onset)} UTC`}
+            text={`${clock(loading ? onset : result.onset_ms)} UTC`}
             onChange={(at_ms) => onChange({ at_ms })}
           />
         )}

@@ -8,7 +8,11 @@ import { FLOWN, SIMULATED } from "./TrackMap";
 
 type Track = Schemas["ScoredTrack"];
 
+const SPARSE_S = 25;
+
 const sinceOnset = (result: Result, ms: number) => (ms - result.onset_ms) / 1000;
+/** Ticks of one width keep the charts' time axes in line. */
+const aligned = (digits: number) => (value: number) => number(value, digits).padStart(6);
 const signed = (seconds: number) => `${seconds > 0 ? "+" : ""}${number(seconds)}`;
 
 function peak(result: Result, track: Track): string {
@@ -18,7 +22,7 @@ function peak(result: Result, track: Track): string {
 
 export function Verdict({ result, kind }: { result: Result; kind: Kind }) {
   const { latency_s, flown, simulated } = result;
-  const change = kind.span ? `${kind.name} of ${strengthText(kind, result.strength)}` : kind.name;
+  const change = kind.span ? `${kind.name} anomaly of ${strengthText(kind, result.strength)}` : kind.name;
   return (
     <section className="panel simulator-verdict" aria-label="Result">
       <div role="status">
@@ -31,8 +35,8 @@ export function Verdict({ result, kind }: { result: Result; kind: Kind }) {
       </div>
       <Facts
         facts={{
-          "Peak, simulated": peak(result, simulated.track),
-          "Peak, flown": peak(result, flown.track),
+          "Simulated peak": peak(result, simulated.track),
+          "Flown peak": peak(result, flown.track),
           Threshold: number(result.threshold, 2),
           Detector: result.model,
         }}
@@ -43,24 +47,33 @@ export function Verdict({ result, kind }: { result: Result; kind: Kind }) {
 
 export function Charts({ result }: { result: Result }) {
   const x = { min: -result.lasts_s, max: result.lasts_s, format: signed };
-  const onset = { value: 0, label: "onset" };
+  // The line of an early alert would cross the label.
+  const onset = { value: 0, label: (result.latency_s ?? Infinity) < 100 ? "" : "onset" };
   const alert =
     result.latency_s === null ? [] : [{ value: result.latency_s, label: "alert", colour: colours.bad }];
 
   function both(column: "score" | "altitude" | "groundspeed"): Series[] {
-    const [flown, simulated] = [result.flown, result.simulated].map(({ track }) => ({
-      x: track.time_ms.map((ms) => sinceOnset(result, ms)),
-      y: track[column],
-    }));
-    const start = simulated!.x.findIndex((seconds) => seconds >= 0);
-    const after = { x: simulated!.x.slice(start), y: simulated!.y.slice(start) };
+    const line = ({ track }: Result["flown"], from: number) => {
+      const [seconds, values] = [track.time_ms.map((ms) => sinceOnset(result, ms)), track[column]];
+      // A score stands until the next one, and the fixes between would draw it as stairs.
+      const isNew = (i: number) =>
+        column !== "score" || !seconds[i] || values[i] !== values[i - 1] || i === values.length - 1;
+      const rows = [...values.keys()].filter((i) => seconds[i]! >= from && isNew(i));
+      return { x: rows.map((i) => seconds[i]!), y: rows.map((i) => values[i]!) };
+    };
     return [
-      { name: "Flown", ...flown!, colour: FLOWN },
-      { name: "Simulated", ...after, colour: SIMULATED, dashed: true },
-    ];
+      { name: "Flown", ...line(result.flown, -Infinity), colour: FLOWN },
+      { name: "Simulated", ...line(result.simulated, 0), colour: SIMULATED, dashed: true },
+    ].map((one) =>
+      one.y.filter((value) => value !== null).length > 1
+        ? one
+        : { ...one, name: `${one.name} (none after the onset)` },
+    );
   }
 
-  const scores = both("score");
+  const [scores, altitudes] = [both("score"), both("altitude")];
+  // A few feet below zero must not round the axis down by thousands.
+  const lowest = Math.min(...altitudes.flatMap((one) => one.y.filter((feet) => feet !== null)));
   const highest = Math.max(result.threshold, ...scores.flatMap((one) => one.y.map(Number)));
   return (
     <Panel title="Score and profile" className="simulator-charts">
@@ -69,16 +82,16 @@ export function Charts({ result }: { result: Result }) {
           label="The score of the flown and the simulated track"
           series={scores}
           x={x}
-          y={{ label: "Score", min: 0, max: Math.ceil(highest + 0.4) }}
+          y={{ label: "Score", format: aligned(2), min: 0, max: Math.ceil(highest + 0.4) }}
           thresholds={[{ value: result.threshold, label: "threshold" }]}
           markers={[onset, ...alert]}
           height={240}
         />
         <Chart
           label="The altitude of the flown and the simulated track"
-          series={both("altitude")}
+          series={altitudes}
           x={x}
-          y={{ label: "Altitude, ft", whole: true }}
+          y={{ label: "Altitude, ft", min: lowest < 0 ? lowest : undefined, whole: true, format: aligned(0) }}
           markers={[{ ...onset, label: "" }]}
           height={140}
         />
@@ -86,7 +99,7 @@ export function Charts({ result }: { result: Result }) {
           label="The ground speed of the flown and the simulated track"
           series={both("groundspeed")}
           x={{ ...x, label: "Seconds from the onset" }}
-          y={{ label: "Ground speed, kt", whole: true }}
+          y={{ label: "Ground speed, kt", whole: true, format: aligned(0) }}
           markers={[{ ...onset, label: "" }]}
           height={156}
         />
@@ -98,12 +111,15 @@ export function Charts({ result }: { result: Result }) {
 export function Alerts({ result }: { result: Result }) {
   const caused = result.simulated.alerts.filter((alert) => alert.caused);
   const alerts = [...caused, ...result.flown.alerts].sort((a, b) => a.raised_ms - b.raised_ms);
+  const stepS = result.lasts_s / result.flown.track.time_ms.filter((ms) => ms > result.onset_ms).length;
   return (
     <Panel title="Alerts" className="simulator-alerts">
       <ul className="stack">
         {!caused.length && (
           <li className="muted">
             The simulated change raised no alert within {result.lasts_s / 60} minutes.
+            {stepS > SPARSE_S &&
+              ` This flight has a fix only about every ${number(stepS)} s, which leaves the detector little to go on.`}
             {result.anomaly === "freeze" &&
               result.repeats_positions &&
               " This source repeats a position when it loses contact, so a freeze cannot be told from that."}
@@ -118,7 +134,7 @@ export function Alerts({ result }: { result: Result }) {
                 {alert.caused ? "simulated" : "as flown"}
               </span>
             </div>
-            <p className="muted">{sentence(alert.reason)}</p>
+            <p className="muted">{alert.reason}</p>
           </li>
         ))}
       </ul>

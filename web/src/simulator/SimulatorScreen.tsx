@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { api, type Schemas, unwrap } from "../api/client";
+import { api, ApiError, type Schemas, unwrap } from "../api/client";
 import { useQuery } from "../api/useQuery";
 import { useSource } from "../live/context";
 import { useRoute } from "../shell/route";
@@ -23,7 +23,7 @@ function Simulator({ choices }: { choices: Schemas["SimulatorChoices"] }) {
   const [settings, setSettings] = useState<Settings>({
     ...benchSetting(kindOf(FIRST_ANOMALY)),
     side: 1,
-    flight_id: choices.flights.some((flight) => flight.flight_id === selected) ? selected : undefined,
+    flight_id: selected,
   });
   const { data, error, loading, reload } = useQuery(
     async (signal) => {
@@ -33,6 +33,12 @@ function Simulator({ choices }: { choices: Schemas["SimulatorChoices"] }) {
     },
     [settings],
   );
+  // A flight that was selected on the radar may be too short, and the screen should still open with a result.
+  const [refusal, setRefusal] = useState<string>();
+  if (!data && !refusal && selected && error instanceof ApiError && [404, 422].includes(error.status)) {
+    setRefusal(`The selected flight cannot be used: ${error.message}.`);
+    setSettings({ ...settings, flight_id: undefined });
+  }
   const ofChosen =
     data?.flight.flight_id === (settings.flight_id ?? data?.flight.flight_id) ? data : undefined;
 
@@ -47,13 +53,18 @@ function Simulator({ choices }: { choices: Schemas["SimulatorChoices"] }) {
 
   return (
     <div className="simulator" aria-busy={loading}>
-      <Controls choices={choices} settings={settings} result={ofChosen} onChange={change} />
+      <Controls
+        choices={choices}
+        settings={settings}
+        result={ofChosen}
+        loading={loading}
+        note={settings.flight_id ? undefined : refusal}
+        onChange={change}
+      />
       {data && !error ? (
         <>
           <Verdict result={data} kind={kindOf(data.anomaly)} />
-          <div className="panel simulator-map">
-            <TrackMap result={data} />
-          </div>
+          <TrackMap result={data} />
           <Alerts result={data} />
           <Charts result={data} />
         </>

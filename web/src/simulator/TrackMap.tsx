@@ -4,10 +4,13 @@ import { MapView } from "../map/MapView";
 import type { Draw } from "../map/surface";
 import { boundsOf, type Position } from "../map/view";
 import { colours } from "../styles/theme";
+import { Panel } from "../ui/Panel";
 import type { Result } from "./settings";
 
 export const FLOWN = colours.good;
 export const SIMULATED = colours.pink;
+
+const FITTED_BEFORE_MS = 90_000;
 
 function positions({ time_ms, latitude, longitude }: Schemas["ScoredTrack"], from = 0): Position[] {
   return time_ms.flatMap((ms, i) => (ms < from ? [] : { latitude: latitude[i]!, longitude: longitude[i]! }));
@@ -39,36 +42,39 @@ export function TrackMap({ result }: { result: Result }) {
         dot(line.at(-1)!, 3.5, colour, colour);
       }
       dot(simulated[0]!, 5, colours.text, colours.sea);
-      for (const alert of result.simulated.alerts) {
-        if (alert.caused) dot(alert, 9, colours.bad, "transparent");
-      }
+      const first = result.simulated.alerts.find((alert) => alert.caused);
+      if (first) dot(first, 9, colours.bad, "transparent");
     },
     [result, flown, simulated],
   );
 
+  const key = (
+    <ul className="simulator-key">
+      <li>
+        <i style={{ borderTop: `2px solid ${FLOWN}` }} /> Flown
+      </li>
+      <li>
+        <i style={{ borderTop: `3px dashed ${SIMULATED}` }} /> Simulated
+      </li>
+      <li>
+        <i className="ring" /> Onset
+      </li>
+      {result.latency_s !== null && (
+        <li>
+          <i className="ring bad" /> First alert
+        </li>
+      )}
+    </ul>
+  );
   return (
-    <MapView
-      label="The flown track, and the simulated one beside it"
-      fit={boundsOf([...flown, ...simulated])}
-      fitKey={result}
-      draw={draw}
-    >
-      <ul className="map-top-left simulator-key">
-        <li>
-          <i style={{ borderTop: `2px solid ${FLOWN}` }} /> Flown
-        </li>
-        <li>
-          <i style={{ borderTop: `3px dashed ${SIMULATED}` }} /> Simulated
-        </li>
-        <li>
-          <i className="ring" /> Onset
-        </li>
-        {result.latency_s !== null && (
-          <li>
-            <i className="ring bad" /> Alert
-          </li>
-        )}
-      </ul>
-    </MapView>
+    <Panel title="Tracks" actions={key} className="simulator-map" flush>
+      {" "}
+      <MapView
+        label="The flown track, and the simulated one beside it"
+        fit={boundsOf([...positions(result.flown.track, result.onset_ms - FITTED_BEFORE_MS), ...simulated])}
+        fitKey={result}
+        draw={draw}
+      />
+    </Panel>
   );
 }
