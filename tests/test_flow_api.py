@@ -1,27 +1,20 @@
 """The HTTP routes for plans and load, against counts known by hand and against the commands."""
 
 import json
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from dataclasses import replace
 
 import polars as pl
 import pytest
-from fastapi.testclient import TestClient
-from simulated import START, straight
+from serving import client_of, paused_at
+from simulated import START_S, straight
 from test_flow import SECTORS, THREE, at, plan
 from test_flow_live import AREAS, booking
 
 from foretrack.airspace.volumes import Airspace
-from foretrack.anomaly.monitor import Monitor
-from foretrack.feeds.replay import Replay
-from foretrack.forecast.forecaster import Forecaster
 from foretrack.live.flow import Flow, FlowSources
-from foretrack.live.history import History
-from foretrack.live.watch import Watch
-from foretrack.readers import read_tracks
 from foretrack.routes.predictor import RoutePredictor
 from foretrack.server import flow_wire as wire
-from foretrack.server.app import create_app
-from foretrack.server.service import MAIN, Service, Source
 
 CAPACITIES = pl.DataFrame({"sector": ["W", "E"], "occupancy": [1, 2]})
 HOUR = {"start": at(0).isoformat(), "span": "1h", "every": "10m"}
@@ -31,19 +24,14 @@ HOUR = {"start": at(0).isoformat(), "span": "1h", "every": "10m"}
 def source():
     """At 12:10, X is in W at 1.25 degrees east and Y is 0.25 short of it. Both fly an eighth of a degree a minute."""
     tracks = pl.concat([straight("X", (0, 0), duration=900), straight("Y", (0.3, -0.5), duration=900)])
-    replay = Replay(read_tracks(tracks), start=START.timestamp() + 600, paused=True)
-    with closing(History()) as history:
-        watch = Watch(replay, Forecaster(), Monitor(), history)
-        watch.cycle()
-        yield Source(MAIN, "replay", "replay", watch, tracks)
+    return paused_at(tracks, (START_S + 600) * 1000)
 
 
 @contextmanager
 def serving(source, sources, model="general"):
     flow = Flow(sources, RoutePredictor(model))
     flow.refresh()
-    service = Service({MAIN: source}, sources.sectors, flow=flow)
-    with TestClient(create_app(service), base_url="http://localhost") as client:
+    with client_of(replace(source, sectors=sources.sectors, flow=flow)) as client:
         yield client
 
 
@@ -149,6 +137,16 @@ def test_without_plans_the_forecasts_are_counted(source):
         assert client.get("/api/flow").json()["sectors"] == 0
         elsewhere = ok(client.post("/api/load", json={"plans": rows(THREE), "sectors": far}), wire.PostedLoad)
         assert "no flight enters a sector" in elsewhere["notices"][-1]
+
+
+def test_an_empty_sky_has_no_load():
+    later = paused_at(
+        pl.concat([straight("X", duration=60), straight("Y", delay=590)]), (START_S + 500) * 1000
+    )
+    with serving(later, FlowSources(Airspace(SECTORS), areas=AREAS)) as client:
+        assert client.get("/api/picture").json()["aircraft"]["flight_id"] == []
+        found = what_if(client, {}, merge=[["W", "E"]], reservations=rows(booking()), detour=True)
+        assert column(found["after"], "W+E", "occupancy") == [0] * 15
 
 
 def test_a_posted_what_if_needs_nothing_on_the_server(client):

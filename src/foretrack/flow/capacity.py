@@ -169,6 +169,12 @@ def with_positions(capacities: pl.DataFrame, members: pl.DataFrame, sectors: lis
     return pl.concat([capacities, lowest]).unique("sector", keep="first", maintain_order=True)
 
 
+def overlaid(capacities: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """Each capacity that the first table gives, and otherwise the second's."""
+    both = pl.concat([capacities, others])
+    return both.group_by("sector", maintain_order=True).agg(pl.all().first(ignore_nulls=True))
+
+
 def compare(
     stays: pl.DataFrame,
     sectors: list[str],

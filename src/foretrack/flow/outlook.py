@@ -51,8 +51,13 @@ def members_of(names: list[str], merged: Sequence[Sequence[str]]) -> pl.DataFram
 
 
 def outlook(
-    demand: Demand, periods: Periods, capacities: pl.DataFrame, merged: Sequence[Sequence[str]] = ()
+    demand: Demand,
+    periods: Periods,
+    capacities: pl.DataFrame,
+    merged: Sequence[Sequence[str]] = (),
+    tried: pl.DataFrame = capacity.NO_CAPACITIES,
 ) -> Outlook:
+    """The ``tried`` capacities, of sectors or positions, stand in for the usual ones."""
     sectors = demand.airspace.names
     # The first period's hourly entries need the hour before it.
     lead = round(3600 / periods.step_s)
@@ -64,7 +69,8 @@ def outlook(
         stays = stays.filter(pl.col("flight_id").is_in(counted.near(stays)["flight_id"].implode()))
         stays, names = capacity.in_positions(stays, members)
     counts = count(counted.near(stays), names.to_list(), counted)
-    limits = capacity.with_positions(capacities, members, sectors)
+    limits = capacity.overlaid(tried.filter(pl.col("sector").is_in(sectors)), capacities)
+    limits = capacity.overlaid(tried, capacity.with_positions(limits, members, sectors))
     is_shown = pl.col("start").dt.epoch("s") >= periods.start_s
     positions = (
         members.group_by(name="position", maintain_order=True)
@@ -122,11 +128,19 @@ def effect_of(change: Change, plans: Plans, before: Demand, detour: bool = False
 def _moved(before: Demand, after: Demand) -> list[str]:
     old, new = (
         each.stays.filter(alternative=0).select(
-            "flight_id", "sector", (pl.col("entry_s", "exit_s") / SAME_S).round()
+            "flight_id",
+            "sector",
+            "entry_s",
+            "exit_s",
+            turn=pl.col("entry_s").rank("ordinal").over("flight_id", "sector"),
         )
         for each in (before, after)
     )
-    return pl.concat([old, new]).unique(keep="none")["flight_id"].unique().sort().to_list()
+    both = old.join(new, on=["flight_id", "sector", "turn"], how="full", coalesce=True)
+    apart_s = pl.max_horizontal(
+        (pl.col(name) - pl.col(f"{name}_right")).abs() for name in ("entry_s", "exit_s")
+    )
+    return both.filter((apart_s > SAME_S).fill_null(True))["flight_id"].unique().sort().to_list()
 
 
 def flights_in(demand: Demand, sectors: Sequence[str], start_s: float, end_s: float) -> pl.DataFrame:

@@ -31,8 +31,10 @@ from foretrack.routes.predictor import RoutePredictor
 POLL_S = 1.0
 FORECAST_S = 1800
 HORIZONS_S = np.arange(0, FORECAST_S + 1, 60, dtype=np.int32)
-# A count from forecasts is reused for this long, and for longer where it would take over this share of a core.
-FRESH_S, MOST_BUSY = 4.0, 0.1
+# A count from forecasts is reused for this long.
+FRESH_S = 4.0
+# Polling and counting forecasts each slow down where they would take over this share of a core.
+MOST_BUSY = 0.1
 MOST_SOURCES_KEPT = 8
 MOST_POSTED_FLIGHTS = 200_000
 MOST_RESERVATIONS = 100_000
@@ -188,9 +190,12 @@ class Flow:
             return found, now_ms
 
     def _watch(self) -> None:
-        self.refresh()
-        while not self._stop.wait(POLL_S):
+        wait_s = 0.0
+        while not self._stop.wait(wait_s):
+            began, before = time.thread_time(), self.snapshot
             self.refresh()
+            # A folder of very many files is looked at less often.
+            wait_s = max(POLL_S, (time.thread_time() - began) / MOST_BUSY * (self.snapshot is before))
 
     def _deliver(self) -> None:
         for watched, use in self._uses:

@@ -27,6 +27,7 @@ class Watched(Generic[Value]):
 
     def __init__(self, role: str, sources: Sequence[str | Path], read: Callable[[], Value]) -> None:
         self.role, self._sources, self._read = role, sources, read
+        self.is_file = bool(sources)
         self.error: str | None = None
         self.notices: list[str] = []
         self._whole: set[Path] = set()

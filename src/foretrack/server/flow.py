@@ -58,7 +58,9 @@ def _status(flow: Flow, source: Source) -> wire.FlowStatus:
         knows_reservations=model.knows_reservations,
         rollout=wire.RolloutFilter(**asdict(now.plans.rollout)),
         reservations=[wire.Reservation.model_construct(**row) for row in now.plans.reservations.to_dicts()],
-        files=[wire.WatchedFile.model_validate(each, from_attributes=True) for each in flow.files],
+        files=[
+            wire.WatchedFile.model_validate(each, from_attributes=True) for each in flow.files if each.is_file
+        ],
         posted_flights=len(now.posted_flights),
         posted_areas=sorted(now.posted_areas),
         held_back=sorted(now.held_back)[:MOST_HELD_BACK_LISTED],

@@ -71,18 +71,17 @@ def comparison(
         notices=notices,
         basis=effect.before.basis,
         before=vars(outlook(effect.before, periods, capacities)),
-        after=vars(outlook(effect.after, periods, _over(scenario.capacities, capacities), scenario.merge)),
+        after=vars(
+            outlook(effect.after, periods, capacities, scenario.merge, _capacities(scenario.capacities))
+        ),
         moved=effect.moved,
         crossing=effect.crossing,
         still_crossing=effect.still_crossing,
     )
 
 
-def _over(posted: list[wire.Capacity], others: pl.DataFrame) -> pl.DataFrame:
-    if not posted:
-        return others
-    both = pl.concat([capacity.read_capacities(wire.frame(posted)), others])
-    return both.unique("sector", keep="first", maintain_order=True)
+def _capacities(posted: list[wire.Capacity]) -> pl.DataFrame:
+    return capacity.read_capacities(wire.frame(posted)) if posted else capacity.NO_CAPACITIES
 
 
 def _plans(flow: Flow, posted: wire.PostedPlans, sectors: Airspace) -> Plans:
@@ -107,10 +106,10 @@ def _sectors(
     flow: Flow, posted: wire.LoadRequest | wire.PostedWhatIfRequest
 ) -> tuple[Airspace, pl.DataFrame]:
     if posted.sectors:
-        return Airspace(posted.sectors.geojson()), _over(posted.capacities, capacity.NO_CAPACITIES)
+        return Airspace(posted.sectors.geojson()), _capacities(posted.capacities)
     if flow.sources.sectors is None:
         raise InputError("give sectors, as the server has none")
-    return flow.sources.sectors, _over(posted.capacities, flow.snapshot.capacities)
+    return flow.sources.sectors, capacity.overlaid(_capacities(posted.capacities), flow.snapshot.capacities)
 
 
 @router.post("/routes", response_model=wire.Routes)

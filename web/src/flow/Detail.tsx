@@ -1,5 +1,5 @@
 import { Chart, type Series } from "../chart/Chart";
-import { colours } from "../styles/theme";
+import { colours, faded } from "../styles/theme";
 import { milliseconds, shortClock } from "../ui/format";
 import { Panel } from "../ui/Panel";
 import { type Board, columnAt, type Measure, type Row, shown, type Spot } from "./board";
@@ -31,13 +31,24 @@ export function Detail({ board, before, spot, unit, now, onSpot }: DetailProps) 
     row,
     before ? "After" : row.cells[0]!.low === null ? unit : `${unit}, 80% range`,
   );
-  const series = [
+  const series: Series[] = [
     ...earlier.slice(0, 6).map((old, i) => ({
       ...seriesOf(board, old, earlier.length > 1 ? old.name : "Before"),
       ...{ low: undefined, high: undefined, dashed: true, colour: BEFORE_COLOURS[i % BEFORE_COLOURS.length] },
     })),
     { ...own, colour: before ? colours.pink : colours.accent },
   ];
+  if (row.capacity !== null) {
+    const ends = [board.edges[0]!, board.edges.at(-1)!];
+    series.unshift({
+      name: "Capacity",
+      x: ends,
+      y: [row.capacity, row.capacity],
+      step: true,
+      dashed: true,
+      colour: colours.warn,
+    });
+  }
   const highest = Math.max(row.capacity ?? 1, ...row.cells.map((cell) => cell.high ?? cell.value));
   const span = (column: number) => ({ from: board.edges[column]!, to: board.edges[column + 1]! });
   return (
@@ -57,11 +68,10 @@ export function Detail({ board, before, spot, unit, now, onSpot }: DetailProps) 
         series={series}
         x={{ kind: "time", format: shortClock }}
         y={{ min: 0, max: Math.max(highest, ...earlier.map((old) => old.peak)) * 1.2, whole: true }}
-        thresholds={row.capacity === null ? [] : [{ value: row.capacity, label: "" }]}
         markers={now === null ? [] : [{ value: now, label: "now" }]}
         spans={[
           ...row.cells.flatMap((cell, column) => (cell.level === "over" ? [span(column)] : [])),
-          { ...span(spot.column), colour: colours.text },
+          { ...span(spot.column), colour: faded(colours.text, 0.6) },
         ]}
         onPick={(time) => onSpot({ row, column: columnAt(board, time) })}
       />

@@ -11,7 +11,13 @@ interface EffectProps {
   onListConcerned: (lists: boolean) => void;
 }
 
-type Line = [name: string, before: number | null, after: number | null, format?: typeof number];
+type Line = [
+  name: string,
+  before: number | null,
+  after: number | null,
+  isJudged: boolean,
+  format?: typeof number,
+];
 
 const expected = (board: Board) => board.hotspots.filter((hotspot) => hotspot.outlook === "expected").length;
 
@@ -33,13 +39,13 @@ export function Effect({ status, answer, before, after, listsConcerned, onListCo
   const { crossing, still_crossing, moved } = answer.effect!;
   const [old, now] = [summaryOf(before), summaryOf(after)];
   const lines: Line[] = [
-    ["Expected hotspots", expected(before), expected(after)],
-    ["Cells over capacity", old.overloaded, now.overloaded],
-    ["Peak, of capacity", old.highestUse, now.highestUse, percent],
-    ["Positions open", old.positions, now.positions],
+    ["Expected hotspots", expected(before), expected(after), false],
+    ["Periods over capacity", old.overloaded, now.overloaded, true],
+    ["Highest load", old.highestUse, now.highestUse, true, percent],
+    ["Positions open", old.positions, now.positions, false],
   ];
   if (answer.change?.reservations?.length) {
-    lines.push(["Flights in the area", crossing.length, still_crossing.length]);
+    lines.push(["Flights in the area", crossing.length, still_crossing.length, true]);
   }
   const concerned = new Set([...crossing, ...still_crossing, ...moved]).size;
   return (
@@ -55,11 +61,13 @@ export function Effect({ status, answer, before, after, listsConcerned, onListCo
           </tr>
         </thead>
         <tbody>
-          {lines.map(([name, was, is, format = number]) => (
+          {lines.map(([name, was, is, isJudged, format = number]) => (
             <tr key={name}>
               <th scope="row">{name}</th>
               <td className="number">{format(was)}</td>
-              <td className={`number ${is === was ? "" : (is ?? 0) > (was ?? 0) ? "bad" : "good"}`}>
+              <td
+                className={`number ${is === was || !isJudged ? "" : (is ?? 0) > (was ?? 0) ? "bad" : "good"}`}
+              >
                 {format(is)}
               </td>
             </tr>

@@ -13,6 +13,8 @@ interface FlightsProps {
   onPick: (flightId: string | null) => void;
 }
 
+const NEAR_PLAN_NM = 2;
+
 export const callsignOf = (flight: Flight) => flight.callsign ?? flight.flight_id;
 const level = (feet?: number | null) =>
   feet == null ? UNKNOWN : String(Math.max(0, Math.round(feet / 100))).padStart(3, "0");
@@ -20,7 +22,14 @@ const level = (feet?: number | null) =>
 function Route({ flight, isCrossing }: { flight: Flight; isCrossing: boolean }) {
   if (isCrossing) return <span className="bad">in area</span>;
   if (flight.changed) return <span className="flow-tried">moved</span>;
-  if (flight.source === "model") return <span className="accent">{number(flight.apart_nm)} NM off plan</span>;
+  if (flight.source === "model") {
+    const isOff = flight.apart_nm! > NEAR_PLAN_NM;
+    return (
+      <span className={isOff ? "accent" : "muted"}>
+        {isOff ? `${number(flight.apart_nm)} NM off plan` : "near plan"}
+      </span>
+    );
+  }
   return (
     <span className="muted" title={flight.note ?? undefined}>
       {flight.source === "plan" ? "as planned" : flight.source}
@@ -31,6 +40,7 @@ function Route({ flight, isCrossing }: { flight: Flight; isCrossing: boolean }) 
 export function Flights({ title, query, picked, stillCrossing, onPick }: FlightsProps) {
   const { total = 0, flights = [] } = query.data ?? {};
   const isTimed = flights.some((flight) => flight.entered_at);
+  const hasAirports = flights.some((flight) => flight.origin ?? flight.destination);
   const count = flights.length < total ? `First ${flights.length} of ${number(total)}` : number(total);
   return (
     <Panel
@@ -52,7 +62,7 @@ export function Flights({ title, query, picked, stillCrossing, onPick }: Flights
               <thead>
                 <tr>
                   <th>Flight</th>
-                  <th>{isTimed ? "In–out" : "From–to"}</th>
+                  {(isTimed || hasAirports) && <th>{isTimed ? "In–out" : "From–to"}</th>}
                   {isTimed && <th>Level</th>}
                   <th>Route</th>
                 </tr>
@@ -69,15 +79,21 @@ export function Flights({ title, query, picked, stillCrossing, onPick }: Flights
                       onClick={() => onPick(id === picked ? null : id)}
                     >
                       <th scope="row">
-                        <button className="link mono" aria-current={id === picked} title={airports}>
+                        <button
+                          className="link mono"
+                          aria-current={id === picked}
+                          title={hasAirports ? airports : undefined}
+                        >
                           <span>{callsignOf(flight)}</span>
                         </button>
                       </th>
-                      <td className="mono">
-                        {entered_at && left_at
-                          ? `${shortClock(entered_at)}–${shortClock(left_at)}`
-                          : airports}
-                      </td>
+                      {(isTimed || hasAirports) && (
+                        <td className="mono">
+                          {entered_at && left_at
+                            ? `${shortClock(entered_at)}–${shortClock(left_at)}`
+                            : airports}
+                        </td>
+                      )}
                       {isTimed && (
                         <td className="mono">
                           {enters}

@@ -2,12 +2,13 @@ import { useMemo, useState } from "react";
 import { milliseconds, shortClock } from "../ui/format";
 import { Panel } from "../ui/Panel";
 import { Empty, Failure, Loading } from "../ui/states";
-import { boardOf, busiest, columnAt, type Level, type Measure, rowOf, type Spot } from "./board";
+import { boardsOf, busiest, columnAt, edgesOf, type Level, type Measure, rowOf, type Spot } from "./board";
 import { Choice } from "./Choice";
 import { Detail, Hotspots } from "./Detail";
 import { Effect } from "./Effect";
 import { Flights } from "./Flights";
 import "./flow.css";
+import { Inputs } from "./Inputs";
 import { Legend, Matrix } from "./Matrix";
 import { type Answer, type Status, useFlights, useLoad, useStatus, useVolumes } from "./queries";
 import { Routes } from "./Routes";
@@ -48,12 +49,11 @@ function Flow({ status }: { status: Status }) {
       : { basis, span, every: SPANS[span], start: start ? iso(start) : undefined };
   const change = changeOf(scenario, status.reservations);
   const { data: answer, error, loading, reload } = useLoad(window, change, status.revision);
-  const edges = useMemo(() => answer && boardOf(answer.before, measure).edges, [answer]);
   const ask = (part: Partial<Asked>) => setChosen({ ...chosen, ...part });
 
   return (
     <div className="flow" aria-busy={loading}>
-      <Toolbar status={status} asked={asked} edges={edges} onChange={ask} />
+      <Toolbar status={status} asked={asked} edges={answer && edgesOf(answer.before)} onChange={ask} />
       <Notices status={status} asked={asked} />
       {error && answer && (
         <p className="flow-notice bad" role="alert">
@@ -86,8 +86,7 @@ interface DeskProps {
 
 function Desk({ status, answer, measure, scenario, onMeasure, onScenario }: DeskProps) {
   const { basis, effect } = answer;
-  const before = useMemo(() => boardOf(answer.before, measure), [answer, measure]);
-  const after = useMemo(() => effect && boardOf(effect.after, measure), [effect, measure]);
+  const [before, after] = useMemo(() => boardsOf(answer.before, effect?.after, measure), [answer, measure]);
   const [side, setSide] = useState<"before" | "after">("after");
   const isAfter = Boolean(after) && side === "after";
   const board = isAfter ? after! : before;
@@ -175,27 +174,30 @@ function Desk({ status, answer, measure, scenario, onMeasure, onScenario }: Desk
           }}
         />
       </div>
-      <WhatIf
-        {...{ status, measure, scenario }}
-        board={after ?? before}
-        row={spot.row}
-        areas={[...new Set(areas.map(({ name }) => name))]}
-        onChange={tryOut}
-      >
-        {after ? (
-          <Effect
-            {...{ status, answer, before, after, listsConcerned }}
-            onListConcerned={(lists) => {
-              setSide("after");
-              setWantsConcerned(lists);
-            }}
-          />
-        ) : (
-          <p className="muted">
-            Merge sectors or switch a reservation on, to compare the load before and after.
-          </p>
-        )}
-      </WhatIf>
+      <div className="flow-side">
+        <WhatIf
+          {...{ status, volumes, measure, scenario }}
+          board={after ?? before}
+          row={spot.row}
+          areas={[...new Set(areas.map(({ name }) => name))]}
+          onChange={tryOut}
+        >
+          {after ? (
+            <Effect
+              {...{ status, answer, before, after, listsConcerned }}
+              onListConcerned={(lists) => {
+                setSide("after");
+                setWantsConcerned(lists);
+              }}
+            />
+          ) : (
+            <p className="muted">
+              Merge sectors or switch a reservation on, to compare the load before and after.
+            </p>
+          )}
+        </WhatIf>
+        {!after && <Inputs status={status} />}
+      </div>
       <Routes
         {...{ basis, volumes, areas }}
         flights={flights.data?.flights ?? NONE}

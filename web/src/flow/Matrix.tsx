@@ -88,7 +88,11 @@ export function Matrix({ board, before, spot, now, onSpot }: MatrixProps) {
               <tr key={row.name} className={row === spot.row ? "picked" : undefined}>
                 <th scope="row" title={row.name}>
                   <span className="flow-name">
-                    <b className={row.sectors.length > 1 ? "flow-tried" : undefined}>{row.name}</b>
+                    <b className={row.sectors.length > 1 ? "flow-tried" : undefined}>
+                      {row.sectors.map((name, i) => (
+                        <span key={name}>{i ? `+${name}` : name}</span>
+                      ))}
+                    </b>
                     <span>{number(row.capacity)}</span>
                   </span>
                 </th>

@@ -1,17 +1,15 @@
 import { useMemo, useRef } from "react";
-import type { Schemas } from "../api/client";
 import { type MapSector, sectorOutlines } from "../map/base";
 import { MapView } from "../map/MapView";
 import type { Surface } from "../map/surface";
-import { type Bounds, boundsOf, View } from "../map/view";
+import { View } from "../map/view";
 import { colours, faded } from "../styles/theme";
 import { Panel } from "../ui/Panel";
 import type { Basis } from "./board";
 import { drawRoutes, flightAt, type Stroke } from "./drawing";
 import { callsignOf } from "./Flights";
 import type { Flight } from "./queries";
-
-type Volume = Omit<Schemas["SectorVolume"], "polygons"> & { polygons: number[][][][] };
+import { boundsRound, ceilingOf, floorOf, layerOf, named, type Volume } from "./volumes";
 
 interface RoutesProps {
   basis: Basis;
@@ -22,7 +20,7 @@ interface RoutesProps {
   sectors: string[];
   areas: Volume[];
   reserved: string[];
-  /** The areas that the what-if reserves, which stay in view. */
+  /** The areas that the what-if reserves, to look at in place of the position. */
   tried: string[];
   onPick: (flightId: string | null) => void;
 }
@@ -34,32 +32,29 @@ interface Pane {
   strokes: Stroke[];
 }
 
-const ringsOf = (volume: Volume) => ({ name: volume.name, rings: volume.polygons.flat() });
-
-function widened(bounds: Bounds | null, share: number): Bounds | null {
-  if (!bounds) return null;
-  const { west, south, east, north } = bounds;
-  const [across, up] = [(east - west) * share, (north - south) * share];
-  return { west: west - across, east: east + across, south: south - up, north: north + up };
+/** The reserved areas, the picked sectors, and the others at their level. */
+function layersOf({ volumes, sectors, areas, reserved, tried }: RoutesProps) {
+  const own = tried.length ? [] : named(volumes, sectors);
+  const level = Math.max(...(tried.length ? named(areas, tried) : own).map(floorOf));
+  const beside = volumes.filter(
+    (one) => !own.includes(one) && floorOf(one) <= level && level < ceilingOf(one),
+  );
+  const namedOnce = (volume: Volume, i: number, all: Volume[]) =>
+    layerOf(all.findIndex(({ name }) => name === volume.name) === i ? volume : { ...volume, name: "" });
+  const filled = (among: Volume[], stroke: string, opacity: number): MapSector[] =>
+    among.map(namedOnce).map((layer) => ({ ...layer, stroke, fill: faded(stroke, opacity) }));
+  const marked = [...filled(named(areas, reserved), colours.bad, 0.22), ...filled(own, colours.muted, 0.1)];
+  return { marked, layers: [...marked, ...beside.map(namedOnce)] };
 }
 
-/** The areas, the picked sectors, and their neighbours at the same level. */
-function layersOf({ volumes, sectors, areas, reserved }: RoutesProps): MapSector[] {
-  const own = volumes.filter(({ name }) => sectors.includes(name));
-  const level = Math.max(...own.map((volume) => volume.lower_ft ?? 0));
-  const isBeside = (volume: Volume) =>
-    !own.includes(volume) && (volume.lower_ft ?? 0) <= level && level < (volume.upper_ft ?? Infinity);
-  const once = (volume: Volume, i: number, all: Volume[]) =>
-    all.findIndex(({ name }) => name === volume.name) === i
-      ? ringsOf(volume)
-      : { ...ringsOf(volume), name: "" };
-  return [
-    ...areas
-      .filter(({ name }) => reserved.includes(name))
-      .map((area) => ({ ...ringsOf(area), fill: faded(colours.bad, 0.22), stroke: colours.bad })),
-    ...own.map(once).map((layer) => ({ ...layer, fill: faded(colours.text, 0.07), stroke: colours.muted })),
-    ...volumes.filter(isBeside).map(once),
-  ];
+/** Drawn again above the base map, where the neighbours' borders cover them. */
+function drawOutlines(context: CanvasRenderingContext2D, view: View, marked: MapSector[]) {
+  for (const layer of marked) {
+    context.beginPath();
+    for (const outline of sectorOutlines(layer)) view.trace(context, outline);
+    context.strokeStyle = layer.stroke!;
+    context.stroke();
+  }
 }
 
 function panesOf({ basis, flights }: RoutesProps): Pane[] {
@@ -96,15 +91,15 @@ export function Routes(props: RoutesProps) {
   const { basis, flights, picked, volumes, sectors, areas, reserved, tried, onPick } = props;
   const surfaces = useRef<Surface[]>([]);
   const leader = useRef<number | null>(null);
-  const fitKey = JSON.stringify([sectors, tried, basis === "forecasts"]);
-  const layers = useMemo(() => layersOf(props), [volumes, areas, fitKey, JSON.stringify(reserved)]);
-  const fit = useMemo(() => {
-    const wanted = [
-      ...volumes.filter(({ name }) => sectors.includes(name)),
-      ...areas.filter(({ name }) => tried.includes(name)),
-    ];
-    return widened(boundsOf(wanted.map(ringsOf).flatMap(sectorOutlines).flat()), 0.15);
-  }, [layers]);
+  const fitKey = JSON.stringify([tried.length ? tried : sectors, basis === "forecasts"]);
+  const { marked, layers } = useMemo(
+    () => layersOf(props),
+    [volumes, areas, fitKey, JSON.stringify(reserved)],
+  );
+  const fit = useMemo(
+    () => (tried.length ? boundsRound(named(areas, tried), 1.2) : boundsRound(named(volumes, sectors), 0.15)),
+    [layers],
+  );
   const panes = panesOf(props);
 
   function follow(index: number, { centreX, centreY, scale }: View) {
@@ -154,6 +149,7 @@ export function Routes(props: RoutesProps) {
               fitKey={fitKey}
               sectors={layers}
               draw={(context, view) => {
+                drawOutlines(context, view, marked);
                 drawRoutes(context, view, strokes, picked);
                 follow(index, view);
               }}

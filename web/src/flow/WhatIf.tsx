@@ -1,4 +1,4 @@
-import { type ReactNode, useRef, useState } from "react";
+import { type ReactNode, useMemo, useRef, useState } from "react";
 import { milliseconds, shortClock } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { Panel } from "../ui/Panel";
@@ -12,6 +12,7 @@ import {
   type Scenario,
   withMerged,
 } from "./scenario";
+import { neighboursOf, type Volume } from "./volumes";
 
 interface WhatIfProps {
   status: Status;
@@ -19,6 +20,7 @@ interface WhatIfProps {
   board: Board;
   row: Row;
   measure: Measure;
+  volumes: Volume[];
   areas: string[];
   scenario: Scenario;
   onChange: (scenario: Scenario) => void;
@@ -46,14 +48,15 @@ function Tried({ name, undo, children }: { name: string; undo: () => void; child
   );
 }
 
-function Merging({ board, row, measure, scenario, onChange }: WhatIfProps) {
+function Merging({ board, row, volumes, measure, scenario, onChange }: WhatIfProps) {
   const [chosen, setChosen] = useState<{ beside: string; first?: string; second?: string }>();
   const own = chosen?.beside === row.name ? chosen : { beside: row.name };
   const rows = board.rows.toSorted((a, b) => a.name.localeCompare(b.name));
   const first = rowOf(board, own.first ?? row.sectors[0]!)!;
-  const others = rows.filter((other) => other !== first);
-  const second =
-    others.find((other) => other.sectors[0] === own.second) ?? others[rows.indexOf(first)] ?? others.at(-1);
+  const neighbours = useMemo(() => neighboursOf(volumes, first.sectors), [volumes, first.name]);
+  const near = [...new Set(neighbours.map((name) => rowOf(board, name)!))];
+  const far = rows.filter((other) => other !== first && !near.includes(other));
+  const second = [...near, ...far].find((other) => other.sectors[0] === own.second) ?? near[0] ?? far[0];
   const options = (among: Row[]) =>
     among.map(({ name, sectors }) => (
       <option key={name} value={sectors[0]}>
@@ -80,12 +83,13 @@ function Merging({ board, row, measure, scenario, onChange }: WhatIfProps) {
           disabled={!second}
           onChange={(event) => setChosen({ ...own, second: event.target.value })}
         >
-          {options(others)}
+          {near.length > 0 && <optgroup label="Adjoining">{options(near)}</optgroup>}
+          {far.length > 0 && <optgroup label="Others">{options(far)}</optgroup>}
         </select>
       </div>
       <button
-        disabled={!second}
-        onClick={() => onChange(withMerged(scenario, [...first.sectors, ...second!.sectors]))}
+        aria-disabled={!second}
+        onClick={() => second && onChange(withMerged(scenario, [...first.sectors, ...second.sectors]))}
       >
         Merge
       </button>

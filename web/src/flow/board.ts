@@ -64,7 +64,12 @@ function cellOf(count: Schemas["Count"], measure: Measure, capacity: number | nu
 const strain = (value: number, capacity: number | null) =>
   capacity === null ? value / 1e4 : value / Math.max(capacity, 1e-3);
 
-export function boardOf(load: Load, measure: Measure): Board {
+export function edgesOf({ counts, positions }: Load): number[] {
+  const first = counts.slice(0, counts.length / positions.length);
+  return [...first.map((count) => count.start), first.at(-1)!.end].map(milliseconds);
+}
+
+function boardOf(load: Load, measure: Measure): Board {
   const periods = load.counts.length / load.positions.length;
   const rows = load.positions.map((position, i): Row => {
     const capacity = position[measure];
@@ -73,13 +78,26 @@ export function boardOf(load: Load, measure: Measure): Board {
     const peak = Math.max(...cells.map((cell) => cell.value));
     return { name: position.sector, sectors: position.sectors, capacity, cells, peak };
   });
-  if (rows.length > MOST_ROWS_BY_NAME) {
-    rows.sort((a, b) => strain(b.peak, b.capacity) - strain(a.peak, a.capacity));
+  return { edges: edgesOf(load), rows, hotspots: load.hotspots };
+}
+
+/** The boards before and after a what-if. Their rows have one order, so that they can be compared. */
+export function boardsOf(
+  before: Load,
+  after: Load | undefined,
+  measure: Measure,
+): [Board, Board | undefined] {
+  const boards = (after ? [before, after] : [before]).map((load) => boardOf(load, measure));
+  const rank = new Map<string, number>();
+  for (const { name, peak, capacity } of boards.flatMap((board) => board.rows)) {
+    rank.set(name, Math.max(rank.get(name) ?? 0, strain(peak, capacity)));
   }
-  rows.sort((a, b) => Number(b.sectors.length > 1) - Number(a.sectors.length > 1));
-  const first = load.counts.slice(0, periods);
-  const edges = [...first.map((count) => count.start), first.at(-1)!.end].map(milliseconds);
-  return { edges, rows, hotspots: load.hotspots };
+  const isRanked = boards[0]!.rows.length > MOST_ROWS_BY_NAME;
+  for (const { rows } of boards) {
+    if (isRanked) rows.sort((a, b) => rank.get(b.name)! - rank.get(a.name)!);
+    rows.sort((a, b) => Number(b.sectors.length > 1) - Number(a.sectors.length > 1));
+  }
+  return [boards[0]!, boards[1]];
 }
 
 export const columnAt = ({ edges }: Board, time: number) =>

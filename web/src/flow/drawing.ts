@@ -16,6 +16,7 @@ export interface Stroke {
 type Point = [x: number, y: number];
 
 const PICK_PIXELS = 8;
+const MANY_STROKES = 30;
 
 const projected = (view: View, { line }: Stroke) =>
   view.projectLine(line.map(([longitude = 0, latitude = 0]) => ({ latitude, longitude })));
@@ -70,7 +71,7 @@ export function drawRoutes(
   picked: string | null,
 ) {
   const isPicked = (stroke: Stroke) => stroke.flightId === picked;
-  const others = strokes.some(isPicked) ? 0.35 : 0.9;
+  const others = (strokes.some(isPicked) ? 0.4 : 1) * (strokes.length > MANY_STROKES ? 0.6 : 0.9);
   context.lineJoin = "round";
   for (const stroke of strokes.toSorted((a, b) => Number(isPicked(a)) - Number(isPicked(b)))) {
     const points = projected(view, stroke);
@@ -81,7 +82,7 @@ export function drawRoutes(
     context.beginPath();
     for (const [x, y] of points) context.lineTo(x, y);
     context.stroke();
-    if (stroke.ghost) continue;
+    if (stroke.ghost || (strokes.length > MANY_STROKES && !stroke.isLive && !isPicked(stroke))) continue;
     const { at, heading } = nearest(
       stroke.isLive ? points.slice(0, 2) : points,
       stroke.isLive ? points[0]! : [view.width / 2, view.height / 2],

@@ -24,7 +24,7 @@ export const positionName = (merge: Merge) => merge.sectors.join("+");
 
 export function withMerged(scenario: Scenario, sectors: string[]): Scenario {
   const others = scenario.merges.filter((merge) => !merge.sectors.some((name) => sectors.includes(name)));
-  return { ...scenario, merges: [...others, { sectors, capacity: {} }] };
+  return { ...scenario, merges: [...others, { sectors: sectors.toSorted(), capacity: {} }] };
 }
 
 /** The reservations that hold in the scenario. */
