@@ -16,7 +16,7 @@ from foretrack.feeds.replay import Replay
 from foretrack.readers import read_tracks
 from foretrack.server import app
 
-from . import traffic
+from . import canvas, traffic
 from .browsing import CHROMIUM, LAPTOP, chromium, watched
 
 PATIENCE_MS = 30_000
@@ -84,6 +84,7 @@ def visit(browser, _shared, service):
         contexts.append(browser.new_context(viewport=size))
         page = contexts[-1].new_page()
         page.set_default_timeout(PATIENCE_MS)
+        page.add_init_script(canvas.SPY)
         page.on("console", on_message)
         page.on("request", on_request)
         page.on("pageerror", lambda error: faults.append(str(error)))

@@ -2837,12 +2837,6 @@ export interface operations {
     forecast_api_forecast: {
         parameters: {
             query?: {
-                /** @description Issue at this time. By default, from each flight's last fix. */
-                at?: string | null;
-                /** @description Issue at whole multiples of this, such as `60s`. */
-                every?: string | null;
-                /** @description How far ahead, up to `30m`. */
-                horizon?: string;
                 format?: "json" | "csv" | "parquet";
                 /** @description An `id` from `/api/sources`. */
                 source?: string;
@@ -2863,6 +2857,12 @@ export interface operations {
                 /** @description CATEGORY=EDITION */
                 asterix_edition?: string[] | null;
                 repeats_positions?: boolean | null;
+                /** @description Issue at this time. By default, from each last fix. */
+                at?: string | null;
+                /** @description Issue at whole multiples of this, such as `60s`. */
+                every?: string | null;
+                /** @description How far ahead, up to `30m`. */
+                horizon?: string;
             };
             header?: never;
             path?: never;
@@ -2918,12 +2918,6 @@ export interface operations {
     alternatives_api_alternatives: {
         parameters: {
             query?: {
-                /** @description Issue at this time. By default, from each flight's last fix. */
-                at?: string | null;
-                /** @description Issue at whole multiples of this, such as `60s`. */
-                every?: string | null;
-                /** @description How far ahead, up to `30m`. */
-                horizon?: string;
                 format?: "json" | "csv" | "parquet";
                 /** @description An `id` from `/api/sources`. */
                 source?: string;
@@ -2944,6 +2938,12 @@ export interface operations {
                 /** @description CATEGORY=EDITION */
                 asterix_edition?: string[] | null;
                 repeats_positions?: boolean | null;
+                /** @description Issue at this time. By default, from each last fix. */
+                at?: string | null;
+                /** @description Issue at whole multiples of this, such as `60s`. */
+                every?: string | null;
+                /** @description How far ahead, up to `30m`. */
+                horizon?: string;
             };
             header?: never;
             path?: never;

@@ -2,7 +2,7 @@ import { clock, date } from "../ui/format";
 import type { Live } from "./stream";
 
 export interface Health {
-  word: string;
+  word: "Connecting" | "Live" | "Replay" | "Paused" | "Ended" | "Fault" | "Feed dead" | "Server lost";
   tone: "good" | "accent" | "warn" | "bad";
   /** Why the picture cannot be trusted. */
   problem?: string;

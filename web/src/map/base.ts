@@ -27,7 +27,7 @@ export interface BaseLayers {
 
 type Context = CanvasRenderingContext2D;
 
-const ROOM_FOR_A_NAME = 70_000;
+const ROOM_FOR_A_NAME = 55_000;
 
 /** The largest of 1, 2, 5, 10, 20... that is at most `value`. */
 export function roundDown(value: number): number {

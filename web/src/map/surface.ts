@@ -5,6 +5,9 @@ import { type Bounds, View } from "./view";
 
 export type Draw = (context: CanvasRenderingContext2D, view: View) => void;
 
+/** While the view keeps changing, the base map is stretched to follow, and drawn only this often. */
+const BASE_EVERY_MS = 150;
+
 function cleared(canvas: HTMLCanvasElement, view: View): CanvasRenderingContext2D {
   const ratio = Math.min(devicePixelRatio, 2);
   const [width, height] = [Math.round(view.width * ratio), Math.round(view.height * ratio)];
@@ -22,7 +25,9 @@ export class Surface {
   private layers: BaseLayers = { airports: [], sectors: [] };
   private draw?: Draw;
   private baseIsCurrent = false;
+  private drawn = { view: this.view, at: -Infinity };
   private frame = 0;
+  private timer?: number;
   /** Kept until the user moves the map, so that a change of size fits it again. */
   private fitted: Bounds | null = null;
 
@@ -78,9 +83,7 @@ export class Surface {
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
       if (!this.view.width || !this.view.height) return;
-      if (!this.baseIsCurrent)
-        this.written = drawBase(cleared(this.base, this.view), this.view, this.layers, this.covered);
-      this.baseIsCurrent = true;
+      if (!this.baseIsCurrent) this.updateBase();
       const context = cleared(this.top, this.view);
       this.draw?.(context, this.view);
     });
@@ -88,7 +91,27 @@ export class Surface {
 
   close(): void {
     cancelAnimationFrame(this.frame);
+    clearTimeout(this.timer);
     this.draw = undefined;
+  }
+
+  private updateBase(): void {
+    const { view, drawn } = this;
+    const wait = drawn.at + BASE_EVERY_MS - performance.now();
+    clearTimeout(this.timer);
+    if (wait > 0 && view.width === drawn.view.width && view.height === drawn.view.height) {
+      const [dx, dy] = [
+        view.screenX(drawn.view.centreX) - view.width / 2,
+        view.screenY(drawn.view.centreY) - view.height / 2,
+      ];
+      this.base.style.transform = `translate(${dx}px, ${dy}px) scale(${view.scale / drawn.view.scale})`;
+      this.timer = window.setTimeout(() => this.redraw(), wait);
+      return;
+    }
+    this.base.style.transform = "";
+    this.written = drawBase(cleared(this.base, view), view, this.layers, this.covered);
+    this.drawn = { view, at: performance.now() };
+    this.baseIsCurrent = true;
   }
 
   private show(view: View): void {

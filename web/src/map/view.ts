@@ -16,7 +16,7 @@ export interface Bounds {
 export const KM_PER_NM = 1.852;
 export const RADIANS = Math.PI / 180;
 const EQUATOR_KM = 40_030;
-const SCALES = { least: 360, most: 4e6, mostFitted: 6e5 };
+const SCALES = { most: 4e6, mostFitted: 6e5 };
 
 export const clamp = (value: number, low: number, high: number) => Math.min(high, Math.max(low, value));
 export const worldX = (longitude: number) => longitude / 360;
@@ -114,7 +114,7 @@ export class View {
 
   /** Zooms so that the place under (x, y) stays there. */
   zoomed(factor: number, x = this.width / 2, y = this.height / 2): View {
-    const scale = clamp(this.scale * factor, SCALES.least, SCALES.most);
+    const scale = clamp(this.scale * factor, this.width, SCALES.most);
     const gain = scale / this.scale - 1;
     return new View(this.width, this.height, this.centreX, this.centreY, scale).panned(
       (this.width / 2 - x) * gain,
@@ -130,7 +130,7 @@ export class View {
     const span = worldX(east < west ? east + 360 - west : east - west);
     const [top, bottom] = [worldY(north), worldY(south)];
     const scale = 0.86 * Math.min(this.width / span, this.height / (bottom - top));
-    const allowed = clamp(scale, SCALES.least, SCALES.mostFitted);
+    const allowed = clamp(scale, this.width, SCALES.mostFitted);
     return new View(this.width, this.height, worldX(west) + span / 2, (top + bottom) / 2, allowed);
   }
 }

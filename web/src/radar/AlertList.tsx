@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { memo, useState } from "react";
 import { api, unwrap } from "../api/client";
 import { type Alert, isNew, MOST_ALERTS, useAlerts } from "../live/alerts";
 import { useSource } from "../live/context";
@@ -9,12 +9,13 @@ import { Rows } from "./Rows";
 import { toneOf } from "./words";
 
 interface AlertListProps {
-  now: number;
+  /** The date by the feed's clock. */
+  today: string;
   selected: string | null;
   onPick: (alert: Alert) => void;
 }
 
-export function AlertList({ now, selected, onPick }: AlertListProps) {
+export const AlertList = memo(function AlertList({ today, selected, onPick }: AlertListProps) {
   const source = useSource().id;
   const alerts = useAlerts();
   const [problem, setProblem] = useState("");
@@ -41,7 +42,7 @@ export function AlertList({ now, selected, onPick }: AlertListProps) {
           </button>
           <span className="badge">{sentence(alert.kind)}</span>
           <time className="mono small muted">
-            {date(alert.raised_ms) !== date(now) && `${date(alert.raised_ms).slice(5)} `}
+            {date(alert.raised_ms) !== today && `${date(alert.raised_ms).slice(5)} `}
             {clock(alert.raised_ms)}
           </time>
         </div>
@@ -83,7 +84,7 @@ export function AlertList({ now, selected, onPick }: AlertListProps) {
             >
               {row}
             </Rows>
-            <p className="rows-note row">
+            <p className="rows-note row rows-foot">
               <button disabled={!all.some(isNew)} onClick={() => acknowledge(all.filter(isNew), true)}>
                 Acknowledge all
               </button>
@@ -98,4 +99,4 @@ export function AlertList({ now, selected, onPick }: AlertListProps) {
       }
     </Loaded>
   );
-}
+});

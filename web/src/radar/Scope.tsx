@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "react";
 import { useLive, useSource, useStream } from "../live/context";
-import { healthOf } from "../live/health";
+import { type Health, healthOf } from "../live/health";
 import { MapView } from "../map/MapView";
 import { useSectors } from "../map/useSectors";
 import { boundsOf, type Bounds } from "../map/view";
@@ -31,36 +31,36 @@ function Count() {
   return count !== undefined && <span className="badge muted">{number(count)} aircraft</span>;
 }
 
+function excuseFor(
+  word: Health["word"],
+  isEmpty: boolean,
+  isStarting: boolean,
+): [title: string, text: string] | null {
+  if (word === "Ended") return ["The replay has ended", "Play starts it again."];
+  if (!isEmpty) return null;
+  if (word === "Fault") return ["No picture", "The server reports a fault."];
+  if (word === "Connecting" || isStarting) return ["Connecting", "Waiting for the first picture."];
+  return [
+    "No aircraft",
+    word === "Live" ? "The feed is working, and reports none." : "The recording has none at this time.",
+  ];
+}
+
 /** Says why the scope is empty or frozen. */
 function Veil() {
   const word = useLive((live) => healthOf(live).word);
   const isEmpty = useLive(({ picture }) => !picture?.aircraft.flight_id.length);
   const isStarting = useLive(({ picture }) => picture?.now_ms == null);
-  if (word === "Server lost" || word === "Feed dead") {
-    return (
-      <p className="scope-veil down">
-        <b>{word}</b> This is not the present traffic.
-      </p>
-    );
-  }
-  if (word === "Ended")
-    return (
-      <p className="scope-veil">
-        <b>The replay has ended</b> Play starts it again.
-      </p>
-    );
-  if (!isEmpty) return null;
-  if (word === "Connecting" || isStarting)
-    return (
-      <p className="scope-veil">
-        <b>Waiting for the first picture</b>
-      </p>
-    );
-  const why = { Live: "The feed is working, and reports none.", Fault: "The server reports a fault." }[word];
+  const isDown = word === "Server lost" || word === "Feed dead";
+  const excuse = isDown ? [word, "This is not the present traffic."] : excuseFor(word, isEmpty, isStarting);
   return (
-    <p className="scope-veil">
-      <b>No aircraft</b> {why ?? "The recording has none at this time."}
-    </p>
+    excuse && (
+      <aside className={isDown ? "scope-veil down" : "scope-veil"}>
+        <p className="panel">
+          <b>{excuse[0]}</b> {excuse[1]}
+        </p>
+      </aside>
+    )
   );
 }
 

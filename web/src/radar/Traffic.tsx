@@ -2,6 +2,7 @@ import { type KeyboardEvent, useEffect, useRef, useState } from "react";
 import { aircraftOf, nameOf } from "../live/aircraft";
 import { type Alert, useNewAlertCount } from "../live/alerts";
 import { usePicture } from "../live/context";
+import { date } from "../ui/format";
 import { Empty } from "../ui/states";
 import { AlertList } from "./AlertList";
 import { Arrivals, arrivalsOf, Flights, Pairs } from "./lists";
@@ -107,7 +108,7 @@ export function Traffic({ search, onSearch, selected, onSelect, onAlert }: Traff
           <Empty title="No picture yet" />
         ) : (
           {
-            Alerts: <AlertList now={picture.now_ms ?? 0} selected={selected} onPick={onAlert} />,
+            Alerts: <AlertList today={date(picture.now_ms ?? 0)} selected={selected} onPick={onAlert} />,
             Arrivals: <Arrivals {...list} />,
             Pairs: <Pairs {...list} />,
             Flights: <Flights {...list} flights={flights} search={search} />,

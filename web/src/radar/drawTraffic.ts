@@ -24,8 +24,11 @@ const FONT_PX = 11;
 const CHARACTER = 0.6 * FONT_PX;
 const LINE = 12;
 const PADDING = 3;
+/** With less of the scope than this for each aircraft, symbols are smaller. */
+const CROWDED_PIXELS = 2000;
 const TRAIL_STEP_S = 15;
 const FONT = monoFont(FONT_PX);
+const BACKDROP = faded(colours.land, 0.72);
 
 const inkOf = ({ target, isSelected }: Plot) =>
   isSelected && !target.aircraft.alert ? colours.accent : colourOf(target.aircraft);
@@ -65,10 +68,11 @@ function drawVectors(context: Context, view: View, plots: Plot[]) {
   }
 }
 
-function drawSymbols(context: Context, plots: Plot[]) {
+function drawSymbols(context: Context, plots: Plot[], size: number) {
   for (const { target, x, y, isSelected } of plots) {
-    const half = target.aircraft.onground ? 1.5 : 2.75;
-    if (target.coasting && half > 2) context.strokeRect(x - half, y - half, 2 * half, 2 * half);
+    const half = target.aircraft.onground ? 1.5 : size / 2;
+    if (target.coasting && !target.aircraft.onground)
+      context.strokeRect(x - half, y - half, 2 * half, 2 * half);
     else context.fillRect(x - half, y - half, 2 * half, 2 * half);
     if (!isSelected && !target.aircraft.alert) continue;
     context.beginPath();
@@ -98,7 +102,7 @@ export function drawPlots(
     context.strokeStyle = faded(ink, 0.6);
     if (!hidden.has("vectors")) drawVectors(context, view, group);
     context.strokeStyle = ink;
-    drawSymbols(context, group);
+    drawSymbols(context, group, plots.length * CROWDED_PIXELS > view.width * view.height ? 3.5 : 5.5);
   }
 }
 
@@ -117,7 +121,7 @@ export function drawBlock(context: Context, plot: Plot, dx: number, dy: number, 
   context.lineTo(plot.x + toX, plot.y + toY);
   context.stroke();
   const isRaised = plot.isSelected || isHovered;
-  context.fillStyle = isRaised ? colours.panel : faded(colours.land, 0.72);
+  context.fillStyle = isRaised ? colours.panel : plot.target.aircraft.alert ? colours.land : BACKDROP;
   context.fillRect(left, top, width, height);
   if (isRaised) context.strokeRect(left - 0.5, top - 0.5, width + 1, height + 1);
   context.font = FONT;
@@ -149,6 +153,8 @@ export function drawNote(
     .find((one) => !taken.some((other) => overlap(one, other)));
   if (!rect) return;
   taken.push(rect);
+  context.fillStyle = BACKDROP;
+  context.fillRect(rect.left + 1, rect.top + 1, width - 2, height - 2);
   context.font = FONT;
   context.fillStyle = colour;
   context.fillText(text, Math.round(rect.left + PADDING), Math.round(rect.top + LINE - 1));

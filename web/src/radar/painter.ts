@@ -21,12 +21,13 @@ export interface Scene {
 }
 
 const SLIDE_MS = 220;
-const ARRANGE_MS = 150;
+
 /** A step this small looks like no step. */
 const UNSEEN_PIXELS = 0.3;
 const PICK_PIXELS = 18;
 const GROUND_BLOCKS_PIXELS_A_KM = 60;
 const LIKELY = 0.5;
+const MOST_PAIRS = 20;
 
 export class Painter {
   private readonly targets = new Targets();
@@ -37,7 +38,7 @@ export class Painter {
   private plots: Plot[] = [];
   private boxes = new Map<string, Rect>();
   private hovered: string | null = null;
-  private arranged: { view: View; written: Rect[]; at: number } | null = null;
+  private arranged: { view: View; written: Rect[] } | null = null;
   private timer?: number;
 
   attach = (surface: Surface): void => void (this.surface = surface);
@@ -102,13 +103,14 @@ export class Painter {
     const pairs = hidden.has("pairs")
       ? []
       : this.pairs.filter(
-          (pair) => pair.probability >= LIKELY || [pair.flight_id, pair.other_id].includes(selected!),
+          (pair, i) =>
+            (pair.probability >= LIKELY && i < MOST_PAIRS) ||
+            pair.flight_id === selected ||
+            pair.other_id === selected,
         );
 
-    // The base map is drawn again for every change of view.
-    const isStale = () => this.arranged?.written !== this.surface?.written;
-    if (!this.arranged || (isStale() && time - this.arranged.at > ARRANGE_MS))
-      this.arrange(view, left, pairs, time);
+    // New words mean a new base map, which every change of view brings.
+    if (this.arranged?.written !== this.surface!.written) this.arrange(view, left, pairs, time);
 
     const chosen = byId.get(selected!);
     const notes = [...this.boxes.values(), ...this.surface!.written];
@@ -121,7 +123,7 @@ export class Painter {
     const isSliding = this.drawBlocks(context, byId, time);
 
     clearTimeout(this.timer);
-    if (isSliding || isStale()) return this.surface?.redraw();
+    if (isSliding) return this.surface?.redraw();
     if (!left) return;
     const speeds = plots
       .map(({ target }) => Math.hypot(target.dx, target.dy) * view.scale)
@@ -168,7 +170,7 @@ export class Painter {
     for (const { id, target, x, y, isSelected, isDimmed } of this.plots) {
       const { alert, onground, track } = target.aircraft;
       const [dx, dy] = [target.dx * left * view.scale, target.dy * left * view.scale];
-      const rank = isSelected ? 0 : alert || paired.has(id) ? 1 : 2;
+      const rank = isSelected ? 0 : alert ? 1 : 2;
       if (!view.contains(x, y) || isDimmed || (rank === 2 && onground && !isNear)) continue;
       marks.push(around(x + dx, y + dy, rank === 2 ? 4 : 8));
       if (rank === 2 && this.scene.hidden.has("blocks")) continue;
@@ -183,13 +185,14 @@ export class Painter {
         rank,
       });
     }
+    requests.sort((a, b) => +paired.has(b.id) - +paired.has(a.id));
     if (view.scale !== this.arranged?.view.scale && this.arranged) this.blocks.hurry();
     this.blocks.arrange(
       requests,
       { width: view.width, height: view.height, covered: this.surface!.covered, marks },
       time,
     );
-    this.arranged = { view, written: this.surface!.written, at: time };
+    this.arranged = { view, written: this.surface!.written };
   }
 
   /** Returns whether any block is still sliding to a new side. */
