@@ -88,7 +88,8 @@ def config_path(config: str | Path) -> Path:
 def read_config(config: str | Path, reading: ReadOptions | None = None) -> Config:
     """``config`` is a path, or the name of a shipped config."""
     root = Entry.read(config_path(config))
-    given = root.pairs(_KEYS + _DATA_KEYS, "a key of a sweep")
+    pairs = root.pairs(_KEYS + _DATA_KEYS, "a key of a sweep")
+    given = {key: entry for key, entry in pairs.items() if not entry.is_blank}
     for needed in ("model", "tracks"):
         if needed not in given:
             raise InputError(f"{root.file}: needs the key '{needed}'")
@@ -162,6 +163,8 @@ def _space(
     what = f"a setting of {' or '.join(item.text() for item in named) or 'foretrack'}"
 
     def value(name: str, entry: Entry) -> Value:
+        if entry.is_blank:
+            raise entry.error(f"give {name} a value")
         if name in words:
             text = " ".join(entry.words()) if name == "without" else entry.text()
             with entry.blamed():
@@ -187,9 +190,10 @@ def _space(
         log, whole = (key in parts and parts[key].switch() for key in ("log", "whole"))
         if not low < high or (log and low <= 0):
             raise entry.error("a range must rise, and with log it must start above 0")
-        with entry.blamed():
-            # A range of a setting such as depth must say that it is whole.
+        try:
             subject.recipe(Order(known[name], {}, {name: low + 1 if whole else low + (high - low) / math.pi}))
+        except InputError as error:
+            raise entry.error(f"{error}; add 'whole: true', or list the values") from None
         return Span(low, high, log, whole)
 
     fixed, searched = (

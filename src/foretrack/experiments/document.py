@@ -61,7 +61,6 @@ class Entry:
         return isinstance(self.node, yaml.ScalarNode) and not self.text()
 
     def pairs(self, known: Collection[str] | None = None, what: str = "") -> dict[str, "Entry"]:
-        """A key whose value is blank counts as left out."""
         if not self.is_mapping:
             raise self.error("write keys here, one a line, as in 'key: value'")
         found: dict[str, Entry] = {}
@@ -70,7 +69,7 @@ class Entry:
             if name in found:
                 raise key.error(f"{name} is given twice")
             found[name] = value
-        return {name: value for name, value in found.items() if not value.is_blank}
+        return found
 
     def items(self) -> list["Entry"]:
         """A lone value is a list of one."""
