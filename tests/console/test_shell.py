@@ -93,9 +93,8 @@ def test_empty_sky_dead_feed_and_lost_server_are_told_apart(visit):
         expect(page.get_by_role("group", name="Replay")).to_be_hidden()
 
         feed.state = FeedStatus("the receiver", "dead", "HTTP 429", NOW_MS)
-        expect(page.get_by_role("alert")).to_contain_text(
-            "the receiver: HTTP 429. It was last heard at 2024-03-04 12:15"
-        )
+        banner = page.get_by_role("alert")
+        expect(banner).to_contain_text("the receiver: HTTP 429. It was last heard at 2024-03-04 12:15")
         expect(page.get_by_text("No aircraft")).to_be_hidden()
         expect(page).to_have_title("Feed dead · Foretrack")
 
