@@ -140,6 +140,9 @@ def test_the_guide_to_a_model_of_ones_own_runs(run, tmp_path, monkeypatch):
     swept = run("sweep", "flat.yaml", "--workers", "1")
     assert (swept.out.count("flat.py:Flat"), swept.out.count("lstm")) == (2, 2)
 
+    Path("flat.py").write_text(blocks["python"].replace("GELU", "ReLU"))
+    assert "different files" in run("sweep", "flat.yaml").err
+
     Path("flat.py").unlink()
     del sys.modules["foretrack_own_flat"]
     outcome = run(*evaluate)

@@ -23,7 +23,8 @@ UNKNOWN = "unknown"
 def counts(fixes: Fixes) -> pl.DataFrame:
     """Flights of each aircraft type and each country of registration, commonest first."""
     details = details_of(fixes)
-    flights = pl.DataFrame([details.table["typecode"], details.country])[details.of_fix[fixes.last]]
+    aircraft = pl.DataFrame([details.table["typecode"], details.country])
+    flights: pl.DataFrame = aircraft[details.of_fix[fixes.last]]
     long = flights.unpivot(variable_name="of").with_columns(pl.col("value").fill_null(UNKNOWN))
     return (
         long.group_by("of", "value")

@@ -1,10 +1,14 @@
 """A sweep's config, read and checked before any work is done."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 
+from foretrack.airspace.region import Region
 from foretrack.errors import InputError
 from foretrack.experiments.data import Data, check_airports
 from foretrack.experiments.document import Entry
@@ -59,6 +63,12 @@ class Config:
     keep: str
     mlflow: bool | str
     folder: Path = field(default_factory=Path.cwd)
+
+    def named_files(self) -> dict[str, str]:
+        """A digest of each file that a choice names: a network of the user's own, or a forecaster."""
+        lists = (values for values in self.search.values() if isinstance(values, list))
+        names = (re.sub(r"(?<=\.py):\w+$", "", str(value)) for value in chain(self.settings.values(), *lists))
+        return {name: sha256(Path(name).read_bytes()).hexdigest() for name in names if Path(name).is_file()}
 
     def order(self, choices: Choices, seed: int) -> Order:
         """A setting applies to the architectures that have it."""
@@ -141,6 +151,9 @@ def _data(given: Mapping[str, Entry], subject: type[Subject], reading: ReadOptio
         with given["airports"].blamed():
             check_airports(codes)
     region = ",".join(item.text() for item in given["region"].items()) if "region" in given else None
+    if region:
+        with given["region"].blamed():
+            Region.parse(region)
     return Data(files, codes, region, reading)
 
 

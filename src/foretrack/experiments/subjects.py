@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar
 
 from foretrack.airspace.region import Region
@@ -148,18 +149,19 @@ class Detecting(Subject):
         )
 
     def train(self, order: Order, report: Report) -> Trained:
-        # Calibration keeps the order of scores, which is all that these measures depend on.
         file, held = anomaly.fit_detector(self._material, self.recipe(order), report, time.monotonic())
-        monitor = Monitor(open_detector(file))
+        finish = cache(lambda: anomaly.calibrated(file, held))
+        # SADAR's detectors are scored on their raw errors, and Foretrack's on its calibrated scale.
+        monitor = Monitor(open_detector(finish() if order.architecture == "foretrack" else file))
         evaluation = anomaly_evaluation.evaluate([monitor], self._scored, windows=BENCH_WINDOWS)
-        measures = {}
+        measures: dict[str, float] = {}
         for row in evaluation.benches.filter(variant=anomaly_evaluation.ALL, detector=file.name).to_dicts():
             bench = "flyable_" if row["bench"] == "flyable" else ""
             measures |= {bench + name: row[name] for name in ("roc_auc", "found")}
         for row in evaluation.go_arounds.to_dicts():
             if row["by"] == "window":
                 measures |= {f"go_around_{name}": row[name] for name in ("roc_auc", "pr_auc")}
-        return Trained(measures, lambda: anomaly.calibrated(file, held))
+        return Trained(measures, finish)
 
 
 class Routing(Subject):

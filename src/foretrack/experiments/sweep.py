@@ -99,6 +99,7 @@ def _head(config: Config) -> dict[str, Any]:
     return {
         "model": config.model,
         "data": config.data.fingerprint(),
+        "files": config.named_files(),
         "settings": config.settings,
         "search": list(config.search.items()),
         "method": config.method,

@@ -42,7 +42,9 @@ def summary(records: Records, measure: str) -> str:
         records.ranking(measure)["deviation"],
     )
     better = "lower" if sign(measure) > 0 else "higher"
-    account = f"{len(records.trials):,} trials, {pruned:,} of them pruned, by {measure}; {better} is better. "
+    account = (
+        f"Trials: {len(records.trials):,}, with {pruned:,} pruned. Ranked by {measure}; {better} is better. "
+    )
     if noise.null_count() == len(noise):
         return account + "With one seed, the noise is unknown: list more under 'seeds'."
     return account + f"The median standard deviation between seeds is {noise.median():.2g}."  # type: ignore[str-bytes-safe]

@@ -7,7 +7,7 @@ import time
 from importlib.util import find_spec
 from typing import Any
 
-from foretrack.errors import ForetrackError
+from foretrack.errors import ForetrackError, InputError
 from foretrack.experiments.config import Config
 from foretrack.experiments.records import Records, Trial
 
@@ -40,6 +40,9 @@ class Tracker:
 
         config, folder = self._config, self._records.folder.resolve()
         server = config.mlflow if isinstance(config.mlflow, str) else None
+        if not server and {"?", "%"} & set(str(folder)):
+            # MLflow takes its database as a URL, and would put it somewhere else.
+            raise InputError(f"{folder}: MLflow cannot use a path with ? or %; choose another --out")
         address = server or f"sqlite:///{(folder / STORE).as_posix()}"
         self._client = client = MlflowClient(address, address)
         known = client.get_experiment_by_name(config.name)
@@ -98,5 +101,5 @@ def _silence_mlflow() -> None:
     from mlflow.telemetry import set_telemetry_client
 
     # The caller may have imported it already.
-    set_telemetry_client()
+    set_telemetry_client()  # type: ignore[no-untyped-call]
     logging.getLogger("mlflow").setLevel(logging.WARNING)

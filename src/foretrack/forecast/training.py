@@ -171,7 +171,7 @@ def fit_network(
 
     rng = np.random.default_rng(recipe.seed)
     torch.manual_seed(recipe.seed)
-    network = design.network(spec)  # type: ignore[call-arg]
+    network = design.network(spec)
     if start:
         load_weights(network, start.file.members[GRAPH])
     elif hasattr(network, "adapt"):
