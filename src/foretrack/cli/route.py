@@ -89,6 +89,7 @@ def train_route(
     start_from: From = None,
     seed: Seed = 0,
     settings: Settings = None,
+    credit: Annotated[str, typer.Option(help="Whose data it is. Stored in the model.")] = "",
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -107,7 +108,7 @@ def train_route(
     architecture = architecture or (earlier.architecture if earlier else "foretrack")
     box = Region.parse(region) if region else None
     recipe = training.Recipe(
-        architecture, box, earlier, seconds(budget), seed, show_check, parse_settings(settings)
+        architecture, box, earlier, seconds(budget), seed, show_check, parse_settings(settings), credit
     )
     reserved = read_reservations(reservations, areas, reading)
     recorded = read_recorded(data, plans, flights, fixes, reading)

@@ -61,7 +61,7 @@ SETTINGS = {name: LOOP_RANGES[name] for name in ("batch", "learning_rate", "weig
 class Recipe:
     """``region`` defaults to the earlier model's, or to a box round the tracks.
 
-    ``settings`` are those of the network for filed plans.
+    ``settings`` are those of the network for filed plans. ``credit`` says whose data it is.
     """
 
     architecture: str = "foretrack"
@@ -71,6 +71,7 @@ class Recipe:
     seed: int = 0
     report: Callable[[Check], None] = lambda _: None
     settings: Mapping[str, float] = field(default_factory=dict)
+    credit: str = ""
 
     def __post_init__(self) -> None:
         check_settings(self.settings, SETTINGS, "route models")
@@ -132,6 +133,9 @@ def train(
         "inputs": before.get("inputs", ["schedule", "history"]),
         "training_dates": [min(dates), max(dates)],
         "flights": len(history),
+        "credit": "; ".join(
+            dict.fromkeys(filter(None, [*before.get("credit", "").split("; "), recipe.credit]))
+        ),
         "profiles": asdict(profiles),
     }
     members = dict(earlier.file.members) if earlier else {}
