@@ -1,5 +1,6 @@
 """The HTTP routes for plans and load, against counts known by hand and against the commands."""
 
+import gzip
 import json
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +16,7 @@ from foretrack.airspace.volumes import Airspace
 from foretrack.live.flow import Flow, FlowSources
 from foretrack.routes.predictor import RoutePredictor
 from foretrack.server import flow_wire as wire
+from foretrack.server.tables import Table
 
 CAPACITIES = pl.DataFrame({"sector": ["W", "E"], "occupancy": [1, 2]})
 HOUR = {"start": at(0).isoformat(), "span": "1h", "every": "10m"}
@@ -114,7 +116,7 @@ def test_updates_are_for_everyone_until_released(client):
     status = ok(client.post("/api/flow/updates", json=update), wire.Updated)["status"]
     assert (status["posted_flights"], status["posted_areas"]) == (1, ["TRA"])
     assert column(load(client), "W", "entries") == [0, 1, 1, 0, 0, 1]
-    route = ok(client.get("/api/flow/routes", params={"flight_id": "A"}), wire.Routes)["rows"]
+    route = ok(client.get("/api/flow/routes", params={"flight_id": "A"}), Table[wire.RoutePoint])["rows"]
     assert route[0]["timestamp"].startswith("2024-05-01T12:40:00")
     assert ok(client.delete("/api/flow/updates"), wire.FlowStatus)["reservations"] == []
     assert column(load(client), "W", "entries") == [0, 2, 1, 0, 0, 0]
@@ -162,6 +164,9 @@ def test_a_posted_what_if_needs_nothing_on_the_server(client):
     ("path", "body", "cause"),
     [
         ("/api/routes", {}, "give plans"),
+        ("/api/routes", [], "a JSON object"),
+        ("/api/routes", {"plans": rows(plan("A", 0, latitude=91))}, "$[0].latitude"),
+        ("/api/routes", {"plans": rows(THREE.rename({"altitude": "height"}))}, "height"),
         ("/api/load", {"plans": rows(THREE), "every": "soon"}, "not a duration"),
         ("/api/load", {"plans": rows(pl.concat([plan("A", 0), plan("B", 10**5)])), "every": "1s"}, "counts"),
         ("/api/load", {"plans": rows(THREE.drop("timestamp"))}, "no flight has a clock"),
@@ -180,6 +185,28 @@ def test_bad_requests_name_their_cause(client, path, body, cause):
     response = client.post(path, json=body)
     assert response.status_code == 422
     assert cause in response.json()["detail"]
+
+
+def test_many_points_may_come_packed_with_numbers_for_ids_and_times(client):
+    noon = int(at(0).timestamp())
+    points = [
+        {
+            "flight_id": 7,
+            "sequence": step,
+            "latitude": 0,
+            "longitude": step / 3000,
+            "altitude": 35000,
+            "timestamp": noon + step / 5,
+        }
+        for step in range(12_001)
+    ]
+    headers = {"content-type": "application/json", "content-encoding": "gzip"}
+    body = gzip.compress(json.dumps({"plans": points}).encode())
+    stays = ok(client.post("/api/load", content=body, headers=headers), wire.PostedLoad)["sequences"]
+    assert [(stay["flight_id"], stay["sector"], stay["left_at"][11:19]) for stay in stays] == [
+        ("7", "W", "12:20:00"),
+        ("7", "E", "12:30:00"),
+    ]
 
 
 def test_a_path_is_never_opened(client, tmp_path):
@@ -215,8 +242,8 @@ def test_real_plans_give_the_commands_results_and_the_roll_out_mixes_them(source
 
     def command(*arguments):
         given = (tmp_path / "plans.parquet", "--flights", tmp_path / "flights.parquet", "--model", "sfo-zoa")
-        assert run(arguments[0], *given, *arguments[1:], "--out", tmp_path / "out.parquet").code == 0
-        return rows(pl.read_parquet(tmp_path / "out.parquet"))
+        assert run(arguments[0], *given, *arguments[1:], "--out", tmp_path / "out.json").code == 0
+        return json.loads((tmp_path / "out.json").read_text())
 
     def counts(found):
         return [{name: row[name] for name in row if name != "hourly_entries"} for row in found["counts"]]
@@ -227,7 +254,7 @@ def test_real_plans_give_the_commands_results_and_the_roll_out_mixes_them(source
     sources = FlowSources(Airspace(data / "sectors.geojson"), plans, flights)
     with serving(source, sources, "sfo-zoa") as client:
         posted = {"plans": rows(plans), "flights": rows(flights)}
-        assert ok(client.post("/api/routes", json=posted), wire.Routes)["rows"] == routes
+        assert ok(client.post("/api/routes", json=posted), Table[wire.RoutePoint])["rows"] == routes
         assert counts(ok(client.post("/api/load", json=posted), wire.PostedLoad)) == counted
 
         def current(like, **query):

@@ -1,5 +1,7 @@
 """Watched files, posted updates and what-ifs, on the flights of ``test_flow``, whose counts are known by hand."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import polars as pl
 import pytest
 from simulated import SPHERE
@@ -7,6 +9,7 @@ from test_flow import NOON, SECTORS, THREE, at, plan, sector
 
 from foretrack.airspace.volumes import Airspace
 from foretrack.errors import InputError
+from foretrack.flow import priority
 from foretrack.flow.capacity import NO_CAPACITIES
 from foretrack.flow.counts import Periods
 from foretrack.flow.demand import best
@@ -166,6 +169,16 @@ def test_a_flight_that_begins_in_the_area_cannot_go_round(desk):
     now = desk.flow.snapshot
     change = Change(plan("D", 0, (1.5, 4)), reservations=booking())
     assert effect_of(change, now.plans, now.predicted, detour=True).still_crossing == ["D"]
+
+
+def test_a_what_if_stands_still_while_a_cycle_runs(desk, monkeypatch):
+    monkeypatch.setattr(priority, "LONGEST_WAIT_S", 60)
+    now = desk.flow.snapshot
+    with ThreadPoolExecutor(1) as pool:
+        with priority.right_of_way():
+            what_if = pool.submit(effect_of, Change(plan("A", 40)), now.plans, now.predicted)
+            assert not wait([what_if], 0.5).done
+        assert what_if.result(30).moved == ["A"]
 
 
 def test_the_roll_out_selects_by_each_list_and_a_larger_share_only_adds():

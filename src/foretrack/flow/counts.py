@@ -13,6 +13,7 @@ import polars as pl
 
 from foretrack.arrays import Array
 from foretrack.errors import InputError
+from foretrack.flow.priority import give_way
 from foretrack.tracks.schema import to_times
 
 DRAWS = 41
@@ -101,6 +102,7 @@ def count(stays: pl.DataFrame, names: list[str], periods: Periods, clock_spread_
 
 
 def _count_one(stays: pl.DataFrame, periods: Periods, clock_spread_s: float) -> dict[str, Array]:
+    give_way()
     own = {name: stays[name].to_numpy() for name in stays.columns if name != "flight_id"}
     is_certain = not (clock_spread_s or own["exit_spread"].any() or own["entry_spread"].any())
     draws = 1 if is_certain and (own["to_share"] - own["from_share"] > 0.999).all() else DRAWS

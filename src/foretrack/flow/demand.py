@@ -12,12 +12,15 @@ from foretrack.arrays import Array
 from foretrack.errors import InputError
 from foretrack.flow import counts, detours
 from foretrack.flow.plans import Plans
+from foretrack.flow.priority import give_way
 from foretrack.flow.stays import NO_STAYS, forecast_stays, from_forecasts, stays_of
 from foretrack.flow.whatif import during, spans_of
 from foretrack.routes.flights import FLIGHT_COLUMNS, with_all
 from foretrack.routes.trajectories import Trajectories
 
 Basis = Literal["predicted", "plans", "forecasts"]
+NO_CROSSINGS = NO_STAYS.select("flight_id", "alternative")
+FLIGHTS_AT_ONCE = 512
 
 
 class Demand(ABC):
@@ -43,11 +46,13 @@ class Demand(ABC):
     def through(self, reserved: Reservations, ids: list[str] | None = None) -> pl.DataFrame:
         """The ``flight_id`` and ``alternative`` of each route that is in an area while it is reserved."""
         ids = self.airborne(*reserved.changes_from(None)) if ids is None else ids
-        if not ids:
-            return NO_STAYS.select("flight_id", "alternative")
-        routes = self.routes(ids)
-        met = routes.about[reserved.infringed(routes.paths)["path"].unique().sort()]
-        return met.filter("timed").select("flight_id", "alternative")
+        parts = [NO_CROSSINGS]
+        for first in range(0, len(ids), FLIGHTS_AT_ONCE):
+            routes = self.routes(ids[first : first + FLIGHTS_AT_ONCE])
+            give_way()
+            met = routes.about[reserved.infringed(routes.paths)["path"].unique().sort()]
+            parts.append(met.filter("timed").select(NO_CROSSINGS.columns))
+        return pl.concat(parts)
 
 
 class Planned(Demand):

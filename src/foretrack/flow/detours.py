@@ -8,6 +8,7 @@ from foretrack import geo
 from foretrack.airspace.paths import Paths
 from foretrack.airspace.region import Region
 from foretrack.airspace.reservations import Reservations
+from foretrack.flow.priority import give_way
 from foretrack.routes.trajectories import Trajectories
 
 CLEARANCE_NM = 3
@@ -31,6 +32,7 @@ def detoured(routes: Trajectories, reserved: Reservations) -> Trajectories:
             CLEARANCE_NM, join_style="mitre"
         )
         for row in met["path"]:
+            give_way()
             if (new := _round(paths[row].densified(10), obstacle, region)) is not None:
                 paths[row], moved[row] = new, True
     source = pl.when(pl.Series(moved)).then(pl.lit(SOURCE)).otherwise("source")

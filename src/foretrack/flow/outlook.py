@@ -1,7 +1,7 @@
 """The load of a few hours against capacity, the flights behind it, and what a change would do to both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,8 +11,8 @@ from foretrack.airspace.reservations import Reservations
 from foretrack.errors import InputError
 from foretrack.flow import capacity
 from foretrack.flow.counts import Periods, count
-from foretrack.flow.demand import Demand, Detoured, Planned, best
-from foretrack.flow.plans import Change, Plans
+from foretrack.flow.demand import NO_CROSSINGS, Demand, Detoured, Planned, best
+from foretrack.flow.plans import Change, Plans, reservation_rows
 from foretrack.routes.flights import named
 from foretrack.routes.trajectories import Trajectories
 from foretrack.tracks.schema import to_times
@@ -106,23 +106,34 @@ class Effect:
 
 def effect_of(change: Change, plans: Plans, before: Demand, detour: bool = False) -> Effect:
     """With ``detour``, routes through the change's reservations go round them."""
-    if before.basis == "forecasts":
-        if change.flight_ids:
-            raise InputError("forecasts have no plans to change")
-        changed, after = replace(plans, flown=None).changed(change), before
-    else:
-        changed = plans.changed(change)
-        after = before if changed is plans else Planned(changed, before.basis == "plans")
-    crossing = still_crossing = []
-    if change.reservations is not None and changed.areas is not None:
-        reserved = Reservations(change.reservations, changed.areas)
+    if before.basis == "forecasts" and change.flight_ids:
+        raise InputError("forecasts have no plans to change")
+    areas, reserved, was = plans.areas_with(change), None, NO_CROSSINGS
+    if change.reservations is not None:
+        reserved = Reservations(reservation_rows(change.reservations, areas), areas or [])
         was = before.through(reserved)
-        now = was if after is before else after.through(reserved)
-        if detour and (ids := now["flight_id"].unique(maintain_order=True).to_list()):
-            after = Detoured(after, ids, reserved)
-            now = after.through(reserved, ids)
-        crossing, still_crossing = (each.filter(alternative=0)["flight_id"].to_list() for each in (was, now))
-    return Effect(before, after, [] if after is before else _moved(before, after), crossing, still_crossing)
+    if before.basis == "forecasts":
+        change.area_names(areas)
+        after = before
+    else:
+        changed = plans.changed(change, _ids(was))
+        after = before if changed is plans else Planned(changed, before.basis == "plans")
+    now = was
+    if reserved and after is not before:
+        # A flight that was clear of the area can enter it only if it is refiled, or other reservations sway it.
+        is_all = plans.predictor.setting.model.knows_reservations or plans.reservations.height
+        ids = [*_ids(was), *change.flight_ids]
+        known = after.details.filter(pl.col("flight_id").is_in(ids))["flight_id"].to_list()
+        now = after.through(reserved, None if is_all else known)
+    if reserved and detour and now.height:
+        after = Detoured(after, _ids(now), reserved)
+        now = after.through(reserved, _ids(now))
+    moved = [] if after is before else _moved(before, after)
+    return Effect(before, after, moved, _ids(was.filter(alternative=0)), _ids(now.filter(alternative=0)))
+
+
+def _ids(table: pl.DataFrame) -> list[str]:
+    return table["flight_id"].unique(maintain_order=True).to_list()
 
 
 def _moved(before: Demand, after: Demand) -> list[str]:

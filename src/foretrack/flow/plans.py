@@ -13,6 +13,7 @@ from foretrack.airspace.formats import LOWER_KEYS, UPPER_KEYS
 from foretrack.airspace.reservations import AREA_KEYS, Reservations
 from foretrack.airspace.volumes import Airspace
 from foretrack.errors import InputError
+from foretrack.flow.priority import YieldingSetting
 from foretrack.flow.rollout import Rollout
 from foretrack.flow.whatif import WhatIf
 from foretrack.readers import ReadOptions, Source
@@ -104,29 +105,38 @@ class Plans:
                 flown.cancel(gone)
         return self._with(flown)
 
-    def with_reservations(self, rows: pl.DataFrame) -> "Plans":
+    def with_reservations(self, rows: pl.DataFrame, only: list[str] | None = None) -> "Plans":
         changed = replace(self, reservations=rows)
         if self.flown is None or self.areas is None:
             return changed
         flown = self.flown.fork()
-        flown.change_reservations(rows, self.areas)
+        flown.change_reservations(rows, self.areas, only=only)
         return changed._with(flown)
 
-    def changed(self, change: Change) -> "Plans":
+    def areas_with(self, change: Change) -> Airspace | None:
+        if change.areas is None:
+            return self.areas
+        added = Airspace(change.areas)
+        replaced = {name.upper() for name in added.names}
+        kept = (
+            [each for each in self.areas.volumes if each.name.upper() not in replaced] if self.areas else []
+        )
+        return Airspace([*kept, *added.volumes])
+
+    def changed(self, change: Change, crossing: list[str] | None = None) -> "Plans":
+        """``crossing`` saves work. It has every flight with a route through the change's reservations."""
         plans = self
-        if change.areas is not None:
-            added = Airspace(change.areas)
-            replaced = {name.upper() for name in added.names}
-            kept = [
-                each
-                for each in (self.areas.volumes if self.areas else [])
-                if each.name.upper() not in replaced
-            ]
-            plans = replace(plans, areas=Airspace([*kept, *added.volumes]))
         if change.reservations is not None or change.free or change.areas is not None:
-            new = [] if change.reservations is None else [reservation_rows(change.reservations, plans.areas)]
-            others = plans.reservations.filter(~pl.col("area").is_in(change.area_names(plans.areas)))
-            plans = plans.with_reservations(pl.concat([others, *new]))
+            areas = self.areas_with(change)
+            new = [] if change.reservations is None else [reservation_rows(change.reservations, areas)]
+            rows = pl.concat(
+                [self.reservations.filter(~pl.col("area").is_in(change.area_names(areas))), *new]
+            )
+            # Where reservations only veto routes, further ones change no flight that stays clear of them.
+            dropped = self.reservations.join(rows, on=rows.columns, how="anti", nulls_equal=True)
+            only_adds = dropped.is_empty() and change.areas is None
+            only_vetoes = only_adds and not self.predictor.setting.model.knows_reservations
+            plans = replace(self, areas=areas).with_reservations(rows, crossing if only_vetoes else None)
         if change.plans is not None or change.flights is not None:
             if plans.flown is None:
                 tables = [table for table in (change.plans, change.flights) if table is not None]
@@ -145,7 +155,9 @@ class Plans:
 
 
 def reserving(predictor: RoutePredictor, rows: pl.DataFrame, areas: Airspace | None) -> RoutePredictor:
-    """The same model and history, with these reservations."""
+    """The same model and history, with these reservations. It gives way to live cycles."""
     other = copy(predictor)
-    other.setting = replace(predictor.setting, reservations=Reservations(rows, areas) if areas else None)
+    other.setting = YieldingSetting(
+        **vars(predictor.setting) | {"reservations": Reservations(rows, areas) if areas else None}
+    )
     return other

@@ -165,15 +165,22 @@ class WhatIf:
         return sequences
 
     def change_reservations(
-        self, reservations: Source, areas: Airspace | AirspaceSource | None = None
+        self,
+        reservations: Source,
+        areas: Airspace | AirspaceSource | None = None,
+        *,
+        only: list[str] | None = None,
     ) -> pl.DataFrame:
-        """Replace the table of reservations. It touches the flights in the air during a row that differs."""
+        """Replace the table of reservations. It touches the flights in the air during a row that differs.
+
+        ``only`` names the flights to touch, where the caller knows that no other can change.
+        """
         old = self._setting.reservations
         if areas is None and old is None:
             raise InputError("reservations need their areas")
         new = Reservations(reservations, old.areas if old and areas is None else areas or [])
         self._setting = replace(self._setting, reservations=new)
-        touched = self.airborne(*new.changes_from(old))
+        touched = self.airborne(*new.changes_from(old)) if only is None else only
         return self._replace(touched, self.flights(touched) if touched else None)
 
     def _fly(self, flights: Flights, keep_plans: bool) -> pl.DataFrame:

@@ -15,10 +15,12 @@ from foretrack.flow.plans import Plans
 from foretrack.flow.rollout import Rollout
 from foretrack.live.flow import FORECAST_S, Flow, Snapshot
 from foretrack.server import flow_wire as wire
+from foretrack.server.flow_bodies import PlansRoute
 from foretrack.server.flow_posted import Flowing, answer, comparison, in_turn, tried
 from foretrack.server.maps import drawn
 from foretrack.server.posted import collected
 from foretrack.server.service import Chosen, Source
+from foretrack.server.tables import Table, table_answer
 from foretrack.server.wire import Sectors
 from foretrack.units import instant, seconds
 
@@ -28,7 +30,7 @@ MOST_HELD_BACK_LISTED = 1000
 MOST_TRIES_KEPT = 4
 LARGEST_TRY_KEPT = 100_000
 
-router = APIRouter(prefix="/api/flow", tags=["flow"])
+router = APIRouter(prefix="/api/flow", tags=["flow"], route_class=PlansRoute)
 _READING, _WRITING = [in_turn("reading", 2)], [in_turn("writing", 1)]
 
 
@@ -157,8 +159,8 @@ def _kept(plans: Plans, demand: Demand, scenario: str) -> tuple[Effect, list[str
 
 def _effect(found: _Counted, scenario: wire.Scenario) -> tuple[Effect, list[str]]:
     """A screen asks about one what-if many times. Merges and capacities move no flight."""
-    text, plans = scenario.model_dump_json(exclude={"merge", "capacities"}), found.snapshot.plans
-    if len(text) > LARGEST_TRY_KEPT:
+    text, plans = scenario.model_dump_json(exclude={"plans", "merge", "capacities"}), found.snapshot.plans
+    if scenario.plans is not None or len(text) > LARGEST_TRY_KEPT:
         return tried(scenario, plans, found.demand)
     return _kept(plans, found.demand, text)
 
@@ -171,7 +173,7 @@ def current_load(flow: Flowing, source: Chosen, window: Annotated[wire.Window, D
     return answer(basis=found.demand.basis, revision=found.snapshot.revision, **vars(load))
 
 
-@router.get("/routes", response_model=wire.Routes, dependencies=_READING)
+@router.get("/routes", response_model=Table[wire.RoutePoint], dependencies=_READING)
 def current_routes(
     flow: Flowing,
     source: Chosen,
@@ -184,7 +186,7 @@ def current_routes(
     demand = _counted(flow, source, "plans" if keep_plans else "predicted").demand
     rows = demand.routes(ids).in_order_of(pl.Series(ids)).table()
     best = rows.filter(alternative=0).drop("alternative", "probability")
-    return answer(notices=[], rows=rows if alternatives else best)
+    return table_answer(rows if alternatives else best, [], "json")
 
 
 @router.get("/flights", response_model=wire.RoutedFlights, dependencies=_READING)

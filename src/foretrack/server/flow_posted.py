@@ -21,9 +21,12 @@ from foretrack.flow.load import SectorLoad
 from foretrack.flow.outlook import Effect, check_size, effect_of, outlook, with_hourly_entries
 from foretrack.flow.plans import NO_RESERVATIONS, Plans, reservation_rows, reserving
 from foretrack.live.flow import Flow
+from foretrack.output.tables import _iso_times
 from foretrack.server import flow_wire as wire
+from foretrack.server.flow_bodies import PlansRoute
 from foretrack.server.posted import collected
 from foretrack.server.service import Served
+from foretrack.server.tables import Format, Table, table_answer
 from foretrack.units import seconds
 
 
@@ -49,12 +52,14 @@ def in_turn(queue: str, at_once: int) -> params.Depends:
     return params.Depends(wait, scope="function")
 
 
-router = APIRouter(prefix="/api", tags=["posted plans"], dependencies=[in_turn("posted", 1)])
+router = APIRouter(
+    prefix="/api", tags=["posted plans"], route_class=PlansRoute, dependencies=[in_turn("posted", 1)]
+)
 
 
 def answer(**fields: object) -> Response:
     """Frames become lists of rows, without a Python object for each."""
-    content = orjson.dumps(fields, default=lambda table: orjson.Fragment(table.write_json()))
+    content = orjson.dumps(fields, default=lambda table: orjson.Fragment(_iso_times(table).write_json()))
     return Response(content, media_type="application/json")
 
 
@@ -94,7 +99,7 @@ def _plans(flow: Flow, posted: wire.PostedPlans, sectors: Airspace) -> Plans:
 
 
 def _tables(posted: wire.PostedPlans) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    plans, flights = wire.frame(posted.plans), wire.frame(posted.flights)
+    plans, flights = posted.plans, wire.frame(posted.flights)
     if plans is not None:
         return plans, flights
     if flights is None:
@@ -112,15 +117,15 @@ def _sectors(
     return flow.sources.sectors, capacity.overlaid(_capacities(posted.capacities), flow.snapshot.capacities)
 
 
-@router.post("/routes", response_model=wire.Routes)
-def predict_routes(flow: Flowing, posted: wire.RoutesRequest) -> Response:
+@router.post("/routes", response_model=Table[wire.RoutePoint])
+def predict_routes(flow: Flowing, posted: wire.RoutesRequest, format: Format = "json") -> Response:
     """Each flight's route in 4D from the server's route model, as `foretrack route` writes it."""
     with collected() as notices:
         predictor = _plans(flow, posted, Airspace([])).predictor
         rows = predictor.predict(
             *_tables(posted), alternatives=posted.alternatives, keep_plans=posted.keep_plans
         )
-    return answer(notices=notices, rows=rows)
+    return table_answer(rows, notices, format)
 
 
 @router.post("/load", response_model=wire.PostedLoad)

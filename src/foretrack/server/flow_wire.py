@@ -10,23 +10,16 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from foretrack.flow.demand import Basis
 from foretrack.flow.plans import Change
 from foretrack.live.flow import Part
-from foretrack.units import instant
+from foretrack.server.flow_bodies import Points, in_utc
 
-MOST_POINTS = 300_000
-MOST_FLIGHTS = 30_000
+MOST_FLIGHTS = 100_000
 MOST_ROWS = 10_000
 MOST_VERTICES = 200_000
 # The sides of all posted polygons together.
 MOST_DEGREES = 50_000
 
 
-def _in_utc(time: datetime) -> datetime:
-    if not 1970 < time.year < 2200:
-        raise ValueError("the year must be from 1971 to 2199")
-    return instant(time)
-
-
-Time = Annotated[datetime, AfterValidator(_in_utc)]
+Time = Annotated[datetime, AfterValidator(in_utc)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Names = Annotated[list[Name], Field(max_length=MOST_FLIGHTS)]
 Level = Annotated[float, Field(ge=0, le=999, description="A flight level.")]
@@ -45,16 +38,6 @@ def frame(rows: Sequence[BaseModel]) -> pl.DataFrame | None:
         return None
     columns = ((name, [getattr(row, name) for row in rows]) for name in type(rows[0]).model_fields)
     return pl.DataFrame({name: values for name, values in columns if values.count(None) < len(rows)})
-
-
-class PlanPoint(Posted):
-    flight_id: Name
-    sequence: int = Field(ge=0, le=10**9)
-    latitude: float = Field(ge=-90, le=90)
-    longitude: float = Field(ge=-180, le=360)
-    altitude: float | None = Field(None, ge=-2000, le=100_000, description="Feet.")
-    timestamp: Time | None = None
-    speed: Knots | None = None
 
 
 class FlightRow(Posted):
@@ -139,7 +122,7 @@ class Shapes(BaseModel):
 
 
 class _Tables(Posted):
-    plans: list[PlanPoint] = Field([], max_length=MOST_POINTS)
+    plans: Points = None
     flights: list[FlightRow] = Field([], max_length=MOST_FLIGHTS)
     reservations: list[Reservation] = Field([], max_length=MOST_ROWS)
 
@@ -154,9 +137,7 @@ class Update(_Tables):
     free: Names = Field([], description="Areas that lose their reservations.")
 
     def change(self) -> Change:
-        return Change(
-            frame(self.plans), frame(self.flights), self.cancel, frame(self.reservations), self.free
-        )
+        return Change(self.plans, frame(self.flights), self.cancel, frame(self.reservations), self.free)
 
 
 class Scenario(Update):
@@ -253,11 +234,6 @@ class RoutePoint(BaseModel):
     probability: float | None = None
     source: str
     note: str | None
-
-
-class Routes(BaseModel):
-    notices: list[str] = Field(description="What the command would print, such as rows that were dropped.")
-    rows: list[RoutePoint]
 
 
 class Count(BaseModel):

@@ -63,7 +63,7 @@ class Intake:
         self.turns = asyncio.Semaphore(MOST_AT_ONCE)
 
 
-async def _body(request: Request) -> AsyncIterator[bytes]:
+async def taken_in(request: Request) -> AsyncIterator[bytes]:
     # Gzip is known by its content, as in a file.
     if request.headers.get("content-encoding", "identity").lower() not in ("identity", "gzip"):
         raise HTTPException(415, "send the body as it is, or compressed with gzip")
@@ -88,7 +88,7 @@ async def _body(request: Request) -> AsyncIterator[bytes]:
 
 
 # With this scope, a client that is slow to read its answer holds no turn.
-Body = Annotated[bytes, Depends(_body, scope="function")]
+Body = Annotated[bytes, Depends(taken_in, scope="function")]
 
 
 @contextmanager

@@ -91,7 +91,7 @@ def forecast(source: Chosen, options: Options, body: Body, asked: Asked, format:
     """The best guess for each flight, as `foretrack forecast` writes it."""
     with collected() as notices:
         forecasts = _forecasts(source, body, options, format, **vars(asked))
-    return _answer(forecasts.best, notices, format)
+    return table_answer(forecasts.best, notices, format)
 
 
 @router.post("/alternatives", **_returning(Table[AlternativeRow]))
@@ -101,7 +101,7 @@ def alternatives(
     """The weighted other paths, as `foretrack forecast --alternatives` writes them."""
     with collected() as notices:
         forecasts = _forecasts(source, body, options, format, **vars(asked), forks=True)
-    return _answer(forecasts.alternatives, notices, format)
+    return table_answer(forecasts.alternatives, notices, format)
 
 
 @router.post("/detect", **_returning(Table[AlertRow]))
@@ -111,7 +111,7 @@ def detect(
     """The alerts, as `foretrack detect` writes them."""
     with collected() as notices:
         alerts = _detection(source, body, options, per_thousand).alerts
-    return _answer(alerts, notices, format)
+    return table_answer(alerts, notices, format)
 
 
 @router.post("/score", **_returning(Table[ScoreRow]))
@@ -119,7 +119,7 @@ def score(source: Chosen, options: Options, body: Body, format: Format = "json")
     """Every fix with its score, as `foretrack detect --scores` writes them."""
     with collected() as notices:
         tracks = _detection(source, body, options, None).tracks
-    return _answer(tracks, notices, format)
+    return table_answer(tracks, notices, format)
 
 
 def _forecasts(source: Source, body: bytes, options: ReadOptions, format: Format, **asked: Any) -> Forecasts:
@@ -134,7 +134,7 @@ def _detection(source: Source, body: bytes, options: ReadOptions, per_thousand: 
     return monitor.review(posted_tracks(body, options))
 
 
-def _answer(table: pl.DataFrame, notices: list[str], format: Format) -> Response:
+def table_answer(table: pl.DataFrame, notices: list[str], format: Format) -> Response:
     if table.height > MOST_ROWS[format]:
         raise InputError(
             f"that is over {MOST_ROWS[format]:,} rows, the limit for {format}; send less at a time"

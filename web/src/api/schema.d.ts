@@ -1490,11 +1490,16 @@ export interface components {
         };
         /** LoadRequest */
         LoadRequest: {
-            /**
-             * Plans
-             * @default []
-             */
-            plans?: components["schemas"]["PlanPoint"][];
+            /** Plans */
+            plans?: {
+                flight_id: string | number;
+                sequence: number;
+                latitude: number;
+                longitude: number;
+                altitude?: number | null;
+                timestamp?: string | null;
+                speed?: number | null;
+            }[];
             /**
              * Flights
              * @default []
@@ -1605,26 +1610,6 @@ export interface components {
             /** Altitude */
             altitude: number | null;
         };
-        /** PlanPoint */
-        PlanPoint: {
-            /** Flight Id */
-            flight_id: string;
-            /** Sequence */
-            sequence: number;
-            /** Latitude */
-            latitude: number;
-            /** Longitude */
-            longitude: number;
-            /**
-             * Altitude
-             * @description Feet.
-             */
-            altitude?: number | null;
-            /** Timestamp */
-            timestamp?: string | null;
-            /** Speed */
-            speed?: number | null;
-        };
         /** Polygon */
         Polygon: {
             /**
@@ -1662,11 +1647,16 @@ export interface components {
         };
         /** PostedWhatIfRequest */
         PostedWhatIfRequest: {
-            /**
-             * Plans
-             * @default []
-             */
-            plans?: components["schemas"]["PlanPoint"][];
+            /** Plans */
+            plans?: {
+                flight_id: string | number;
+                sequence: number;
+                latitude: number;
+                longitude: number;
+                altitude?: number | null;
+                timestamp?: string | null;
+                speed?: number | null;
+            }[];
             /**
              * Flights
              * @default []
@@ -1923,23 +1913,18 @@ export interface components {
             /** Flights */
             flights: components["schemas"]["RoutedFlight"][];
         };
-        /** Routes */
-        Routes: {
-            /**
-             * Notices
-             * @description What the command would print, such as rows that were dropped.
-             */
-            notices: string[];
-            /** Rows */
-            rows: components["schemas"]["RoutePoint"][];
-        };
         /** RoutesRequest */
         RoutesRequest: {
-            /**
-             * Plans
-             * @default []
-             */
-            plans?: components["schemas"]["PlanPoint"][];
+            /** Plans */
+            plans?: {
+                flight_id: string | number;
+                sequence: number;
+                latitude: number;
+                longitude: number;
+                altitude?: number | null;
+                timestamp?: string | null;
+                speed?: number | null;
+            }[];
             /**
              * Flights
              * @default []
@@ -1968,11 +1953,16 @@ export interface components {
          * @description A change that is only tried.
          */
         Scenario: {
-            /**
-             * Plans
-             * @default []
-             */
-            plans?: components["schemas"]["PlanPoint"][];
+            /** Plans */
+            plans?: {
+                flight_id: string | number;
+                sequence: number;
+                latitude: number;
+                longitude: number;
+                altitude?: number | null;
+                timestamp?: string | null;
+                speed?: number | null;
+            }[];
             /**
              * Flights
              * @default []
@@ -2246,6 +2236,16 @@ export interface components {
             /** Rows */
             rows: components["schemas"]["ForecastRow"][];
         };
+        /** Table[RoutePoint] */
+        Table_RoutePoint_: {
+            /**
+             * Notices
+             * @description What the command would print, such as rows that were dropped.
+             */
+            notices: string[];
+            /** Rows */
+            rows: components["schemas"]["RoutePoint"][];
+        };
         /** Table[ScoreRow] */
         Table_ScoreRow_: {
             /**
@@ -2305,11 +2305,16 @@ export interface components {
          *     `reservations` replace all rows of the areas that they name.
          */
         Update: {
-            /**
-             * Plans
-             * @default []
-             */
-            plans?: components["schemas"]["PlanPoint"][];
+            /** Plans */
+            plans?: {
+                flight_id: string | number;
+                sequence: number;
+                latitude: number;
+                longitude: number;
+                altitude?: number | null;
+                timestamp?: string | null;
+                speed?: number | null;
+            }[];
             /**
              * Flights
              * @default []
@@ -3372,7 +3377,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Routes"];
+                    "application/json": components["schemas"]["Table_RoutePoint_"];
                 };
             };
             /** @description Refused. `detail` says why. */
@@ -3496,7 +3501,9 @@ export interface operations {
     };
     predict_routes_api_routes: {
         parameters: {
-            query?: never;
+            query?: {
+                format?: "json" | "csv" | "parquet";
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -3513,7 +3520,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Routes"];
+                    "application/json": components["schemas"]["Table_RoutePoint_"];
                 };
             };
             /** @description Refused. `detail` says why. */

@@ -15,6 +15,11 @@ interface FlightsProps {
 
 const NEAR_PLAN_NM = 2;
 
+function stayOf(entered: string, left: string): string {
+  const [from, to] = [shortClock(entered), shortClock(left)];
+  return from === to ? from : `${from}–${to}`;
+}
+
 export const callsignOf = (flight: Flight) => flight.callsign ?? flight.flight_id;
 const level = (feet?: number | null) =>
   feet == null ? UNKNOWN : String(Math.max(0, Math.round(feet / 100))).padStart(3, "0");
@@ -50,7 +55,7 @@ export function Flights({ title, query, picked, stillCrossing, onPick }: Flights
       actions={
         query.data && (
           <span className="muted small">
-            {count} {total === 1 ? "flight" : "flights"}
+            {count} {total === 1 ? "flight" : "flights in all"}
           </span>
         )
       }
@@ -89,9 +94,7 @@ export function Flights({ title, query, picked, stillCrossing, onPick }: Flights
                       </th>
                       {(isTimed || hasAirports) && (
                         <td className="mono">
-                          {entered_at && left_at
-                            ? `${shortClock(entered_at)}–${shortClock(left_at)}`
-                            : airports}
+                          {entered_at && left_at ? stayOf(entered_at, left_at) : airports}
                         </td>
                       )}
                       {isTimed && (

@@ -123,6 +123,11 @@ export function Routes(props: RoutesProps) {
               <hr style={{ color: colour }} /> {title.toLowerCase()}
             </li>
           ))}
+          {basis === "forecasts" && (
+            <li>
+              <span className="accent">▸</span> aircraft now
+            </li>
+          )}
           {isMoved && (
             <li>
               <hr className="flow-tried" /> what-if
