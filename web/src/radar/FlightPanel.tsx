@@ -30,7 +30,7 @@ function factsOf(aircraft: Aircraft, now: number) {
     "Climb, ft/min":
       rate === null || onground ? UNKNOWN : `${number(Math.round(rate / 50) * 50)}${trend(aircraft)}`,
     Track: track === null ? UNKNOWN : `${String(track).padStart(3, "0")}°`,
-    [landing === null || !airport ? "Lands" : `Lands at ${airport}`]:
+    [landing === null || !airport ? "Lands" : `Lands near ${airport}`]:
       landing === null ? UNKNOWN : <span className="accent">{clock(landing)}</span>,
     In: landing === null ? UNKNOWN : <span className="accent">{countdown(landing - now)}</span>,
     Score: number(aircraft.score, 1),

@@ -63,7 +63,7 @@ export function Arrivals(props: ListProps) {
       )}
       <Rows
         label="Arrivals"
-        head={[text("Flight"), text("To"), numeric("Level"), numeric("Lands"), numeric("In")]}
+        head={[text("Flight"), text("Likely at"), numeric("Level"), numeric("Lands"), numeric("In")]}
         items={arrivals.filter((one) => !airport || one.landing_airport === airport)}
         {...flightRows(props)}
       >

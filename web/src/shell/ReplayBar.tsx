@@ -91,7 +91,7 @@ export function ReplayBar() {
           seek(now + 1000 * seconds);
         }}
       />
-      <span className="mono muted">{stamp(end)}</span>
+      <span className="mono muted wide-only">{stamp(end)}</span>
       {problem && (
         <span className="bad" role="alert">
           {problem}
