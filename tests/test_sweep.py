@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 import polars as pl
+import psutil
 import pytest
 from filelock import FileLock
 from polars.testing import assert_frame_equal
@@ -80,14 +81,18 @@ def test_pruning_stops_trials_that_lag(searched):
 def test_a_killed_sweep_resumes_without_repeating_a_trial_and_repeats_its_figures(searched, tmp_path, run):
     arguments = ["sweep", config(tmp_path, BASE + QUIET + SEARCH), "--out", tmp_path / "out", "--workers"]
     with subprocess.Popen(
-        [sys.executable, "-m", "foretrack", *arguments, "1"], stderr=subprocess.PIPE
+        [sys.executable, "-m", "foretrack", *arguments, "2"], stderr=subprocess.PIPE
     ) as process:
         next(line for line in process.stderr if line.startswith(b"3/11"))
+        workers = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGKILL)
+        # Their end closes the pipe, whether or not anything reaps them.
+        process.communicate(timeout=120)
+    assert len(workers) >= 2
     before = {path: path.stat().st_ino for path in tmp_path.glob("out/trials/*.json")}
     assert 3 <= len(before) < 10
 
-    outcome = run(*arguments, "2")
+    outcome = run(*arguments, "1")
     assert f"Resuming after {len(before)} finished trials" in outcome.err
     assert outcome.err.count("  trial ") == 11 - len(before)
     assert outcome.err.count("Training on 24 flights") == 1

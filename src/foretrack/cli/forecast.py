@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, train
+from foretrack.cli.extras import require
 from foretrack.cli.reading import with_read_options
 from foretrack.errors import InputError
 from foretrack.files import check_apart, check_writable
+from foretrack.progress import task
 
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
@@ -28,9 +30,7 @@ def forecast(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="Issue at this time (UTC unless it says).")
     ] = None,
-    every: Annotated[
-        str | None, typer.Option(metavar="60s", help="Issue at whole multiples of this.")
-    ] = None,
+    every: Annotated[str | None, typer.Option(help="Issue at whole multiples of this, such as 60s.")] = None,
     horizon: Annotated[str, typer.Option(help="How far ahead, up to 30m.")] = "600s",
     model: Model = "general",
     flights: Flights = None,
@@ -40,7 +40,7 @@ def forecast(
     reading: "ReadOptions",
 ) -> None:
     """Forecast where each flight will be. Without --at or --every, from its last fix."""
-    from foretrack.cli.terminal import progress, show
+    from foretrack.cli.terminal import show
     from foretrack.forecast.forecaster import Forecaster
     from foretrack.forecast.tables import last_steps
     from foretrack.output.tables import TABLE_FORMATS, check_output, write_table
@@ -52,7 +52,7 @@ def forecast(
     as_report = out is not None and out.suffix.lower() == ".html"
     forecaster = Forecaster(model)
     table = read_tracks(tracks, flights, reading).tracks
-    with progress("Forecasting") as advance:
+    with task("Forecasting") as advance:
         forks = as_report or alternatives is not None
         forecasts = forecaster.run(table, at=at, every=every, horizon=horizon, forks=forks, progress=advance)
     if alternatives:
@@ -62,7 +62,8 @@ def forecast(
     elif as_report:
         from foretrack.forecast.reports import write_forecast_report
 
-        write_forecast_report(forecasts, out)
+        with task("Drawing"):
+            write_forecast_report(forecasts, out)
     else:
         write_table(forecasts.best, out, ("flight_id", "issued_at", "landing_at"))
 
@@ -97,6 +98,7 @@ def train_forecast(
     reading: "ReadOptions",
 ) -> None:
     """Train a forecaster, and calibrate it on held-out days."""
+    require("train")
     from foretrack.cli.terminal import show_check
     from foretrack.forecast.learned import KIND, Learned
     from foretrack.forecast.training import Recipe, train
@@ -110,13 +112,10 @@ def train_forecast(
         architecture, seconds(budget), seed, without or (), parse_settings(settings), credit, optimiser
     )
     start = Learned(ModelFile.load(start_from, KIND)) if start_from else None
-    train(
-        read_tracks(tracks, flights, reading).tracks,
-        read_tracks(validation, flights, reading).tracks if validation else None,
-        recipe,
-        start,
-        show_check,
-    ).save(out)
+    table = read_tracks(tracks, flights, reading).tracks
+    held = read_tracks(validation, flights, reading).tracks if validation else None
+    with task("Training"):
+        train(table, held, recipe, start, show_check).save(out)
     typer.echo(f"Wrote {out}.", err=True)
 
 

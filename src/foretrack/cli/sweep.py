@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foretrack.cli.app import Flights, Out, Tracks, app
+from foretrack.cli.extras import require
+from foretrack.cli.help import Commands
 from foretrack.cli.reading import with_read_options
 from foretrack.files import check_apart
+from foretrack.progress import task
 
 if TYPE_CHECKING:
     import polars as pl
 
     from foretrack.readers import ReadOptions
 
-report = typer.Typer(
-    help="Draw the papers' figures for your own flights.", no_args_is_help=True, rich_markup_mode=None
-)
+report = Commands("Draw the papers' figures for your own flights.")
 app.add_typer(report, name="report")
 
 Airports = Annotated[
@@ -36,7 +37,9 @@ def sweep(
             help="A YAML file, or the name of a shipped config such as bogner-cells.", show_default=False
         ),
     ],
-    out: Annotated[Path | None, typer.Option(help="The sweep's folder. By default, NAME.sweep.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The sweep's folder. By default, NAME.sweep.")
+    ] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Trials at once. By default one a core, up to 4.")
     ] = None,
@@ -50,6 +53,7 @@ def sweep(
     reading: "ReadOptions",
 ) -> None:
     """Train and score many models, by grid or with Optuna. Run it again to resume."""
+    require("experiments", "cluster" if scheduler else None)
     from foretrack.cli.terminal import show
     from foretrack.experiments.config import config_path
     from foretrack.experiments.sweep import sweep
@@ -99,11 +103,11 @@ def report_horizons(
     reading: "ReadOptions",
 ) -> None:
     """Draw one model's loss over the length of its history and of its prediction."""
-    from foretrack.cli.terminal import progress
+    require("train")
     from foretrack.experiments.horizons import horizon_losses, write_horizon_report
 
     table = _read(tracks, flights, airports, reading, out, model)
-    with progress("Scoring") as advance:
+    with task("Scoring") as advance:
         losses = horizon_losses(model, table, advance)
     _deliver(losses, out, lambda path: write_horizon_report(losses, Path(model).name, path))
 
@@ -152,6 +156,7 @@ def _deliver(table: "pl.DataFrame", out: Path | None, write_page: Callable[[Path
     if out is None:
         show(short(table), most=60)
     elif out.suffix.lower() == ".html":
-        write_page(out)
+        with task("Drawing"):
+            write_page(out)
     else:
         write_table(table, out)

@@ -19,10 +19,11 @@ from foretrack.experiments.search import Search
 from foretrack.experiments.sweep_report import write_sweep_report
 from foretrack.experiments.tracking import Tracker
 from foretrack.experiments.trials import Job, forget_flights
-from foretrack.ingest.workers import Workers, _relay, _with_notices
+from foretrack.ingest.workers import Workers, _relay
 from foretrack.learning.modelfile import ModelFile
 from foretrack.output.tables import write_table
 from foretrack.output.text import cell
+from foretrack.progress import task
 from foretrack.readers import ReadOptions
 
 log = logging.getLogger(__name__)
@@ -34,13 +35,14 @@ class _Pool(Workers):
         if self._count == 1 and not self._scheduler:
             yield from (job() for job in iter(next_job, None))
             return
-        executor = self._executor or self._start()
+        if not self._executor:
+            self._start()
         parent = os.getpid() if os.name == "posix" and not self._scheduler else None
         running: set[Future[Any]] = set()
         failure: BaseException | None = None
         while True:
             while not failure and len(running) < (self._count or 1) and (job := next_job()):
-                running.add(executor.submit(_with_notices, replace(job, parent=parent)))
+                running.add(self._submit(replace(job, parent=parent)))
             if not running:
                 break
             done, running = wait(running, return_when=FIRST_COMPLETED)
@@ -81,11 +83,13 @@ def sweep(
         if records.trials:
             log.info("Resuming after %s finished trials.", len(records.trials))
         alone = len(search.waiting) < 2 and not scheduler
-        with _Pool(1 if alone else workers, scheduler) as pool:
+        with _Pool(1 if alone else workers, scheduler) as pool, task("Trials") as advance:
+            advance(_share(records, plan))
             for trial, model in pool.as_finished(lambda: _next_job(plan, search, records)):
                 if model:
                     model.save(records.model_path(trial))
                 records.add(trial)
+                advance(_share(records, plan))
                 log.info(_account(trial, records, plan))
                 tracker.record(trial)
         records.name_best_model(drop_others=plan.keep == "best")
@@ -117,6 +121,10 @@ def _next_job(config: Config, search: Search, records: Records) -> Job | None:
     best = records.best.score(config.objective) if records.best else math.inf
     keep_below = {"best": best, "all": math.inf, "none": -math.inf}[config.keep]
     return Job(config, records.head["data"], *chosen, keep_below)
+
+
+def _share(records: Records, config: Config) -> float:
+    return len(records.trials) / (config.points * len(config.seeds))
 
 
 def _account(trial: Trial, records: Records, config: Config) -> str:

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from dataclasses import dataclass, replace
+from functools import cache
 
 import torch
 
@@ -44,6 +45,8 @@ class Job:
     parent: int | None = None
 
     def __call__(self) -> tuple[Trial, ModelFile | None]:
+        if self.parent:
+            _end_with(self.parent)
         with _turn:
             # Sums differ in their last digits with the number of threads.
             threads = torch.get_num_threads()
@@ -61,8 +64,6 @@ class Job:
         started, checks = time.monotonic(), list[Check]()
 
         def report(check: Check) -> None:
-            if self.parent and os.getppid() != self.parent:
-                os._exit(1)
             limit = self.limits[len(checks)] if len(checks) < len(self.limits) else math.inf
             checks.append(check)
             if GRACE <= check.done < 1 and check.held_out_loss > limit:
@@ -81,6 +82,18 @@ class Job:
         trial = Trial(self.point, self.seed, self.choices, not trained, measures, list(map(_row, checks)), 0)
         file = trained.finish() if trained and trial.score(config.objective) <= self.keep_below else None
         return replace(trial, seconds=time.monotonic() - started), file
+
+
+@cache
+def _end_with(parent: int) -> None:
+    """A killed sweep's workers would train on, and then wait for ever to hand in their models."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def forget_flights() -> None:
