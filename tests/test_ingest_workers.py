@@ -11,6 +11,7 @@ from simulated_traces import DAY, MIDNIGHT, assert_same_store, days_in, fleet, t
 from foretrack.errors import ForetrackError
 from foretrack.ingest import ingest, pieces
 from foretrack.ingest.workers import Workers
+from foretrack.progress import shown_on
 from foretrack.readers import archives
 
 
@@ -66,7 +67,8 @@ def test_two_dask_workers_give_the_same_store_even_if_one_is_killed(days, tmp_pa
             done = client.run(lambda dask_worker: dask_worker.state.executed_count)
             assert len(done) == 2
             assert min(done.values()) > 0
-            ingest(days, tmp_path / "killed", scheduler=address, bars=kill_part_way)
+            with shown_on(kill_part_way):
+                ingest(days, tmp_path / "killed", scheduler=address)
             assert processes[0].wait(60) == -9
     finally:
         for process in processes:

@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 
 from foretrack.errors import ForetrackError
 from foretrack.files import atomic
+from foretrack.progress import task
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ def sample(name: str) -> Path:
     return path
 
 
+@task("Downloading")
 def _download(cache: Path) -> None:
     log.info("Downloading the wheel of %s (28 MB) for its recordings. Nothing is installed.", WHEEL)
     with tempfile.TemporaryDirectory() as folder:

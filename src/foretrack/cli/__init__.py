@@ -3,24 +3,10 @@
 import logging
 import sys
 
-# Each registers its commands.
-from foretrack.cli import demo, detect, evaluate, fetch, forecast, ingest, load, route, serve, sweep  # noqa: F401
-from foretrack.cli.app import app
+from foretrack.cli.stopping import interruptible
 from foretrack.errors import ForetrackError
 from foretrack.output.text import printable
-
-# The extra that brings each optional package.
-EXTRAS = {
-    "torch": "train",
-    "onnx": "train",
-    "onnxscript": "train",
-    "sklearn": "train",
-    "mlflow": "experiments",
-    "optuna": "experiments",
-    "yaml": "experiments",
-    "dask": "cluster",
-    "distributed": "cluster",
-}
+from foretrack.progress import shown_on
 
 
 class _Notices(logging.Handler):
@@ -33,18 +19,24 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="foretrack")
+        with interruptible():
+            _run(arguments)
     except ForetrackError as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ModuleNotFoundError as error:
-        if error.name not in EXTRAS:
-            raise
-        extra = EXTRAS[error.name]
-        _fail(
-            f"this needs the '{extra}' extra. In Foretrack's source folder, run: pip install \".[{extra}]\""
-        )
+    except MemoryError:
+        _fail("there is not enough memory for this; give it less at a time")
+
+
+def _run(arguments: list[str] | None) -> None:
+    # Each registers its commands.
+    from foretrack.cli import demo, detect, evaluate, fetch, forecast, ingest, load, route, serve, sweep  # noqa: F401
+    from foretrack.cli.app import app
+    from foretrack.cli.bars import Bars
+
+    with shown_on(Bars()):
+        app(arguments, prog_name="foretrack")
 
 
 def _fail(message: str) -> None:

@@ -8,19 +8,36 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(
-    help="Foretrack learns from recorded flights how an airspace is flown.",
-    no_args_is_help=True,
+from foretrack.cli.help import Commands
+
+app = Commands(
+    "Foretrack learns from recorded flights how an airspace is flown.",
+    epilog="Start with 'foretrack demo'. 'foretrack COMMAND --help' tells more.",
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode=None,
 )
-train = typer.Typer(help="Train a model on your own flights.", no_args_is_help=True, rich_markup_mode=None)
-evaluate = typer.Typer(
-    help="Measure a model beside the baselines.", no_args_is_help=True, rich_markup_mode=None
-)
+train = Commands("Train a model on your own flights.")
+evaluate = Commands("Measure a model beside the baselines.")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"foretrack {version('foretrack')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
 
 Tracks = Annotated[list[str], typer.Argument(help="Files, folders or globs of tracks.", show_default=False)]
 Flights = Annotated[

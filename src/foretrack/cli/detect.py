@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, Tracks, app, train
+from foretrack.cli.extras import require
 from foretrack.cli.forecast import Optimiser, Settings, parse_settings
 from foretrack.cli.reading import with_read_options
 from foretrack.cli.route_options import Fixes, Plans
 from foretrack.files import check_apart, check_writable
+from foretrack.progress import task
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,26 +57,38 @@ def detect(
     check_output(scores)
     if (route_model or fixes) and not plans:
         raise InputError("--route-model and --fixes need --plans")
-    detection = Monitor(model, per_thousand).review(read_tracks(tracks, flights, reading))
+    monitor = Monitor(model, per_thousand)
+    with task("Detecting"):
+        detection = monitor.review(read_tracks(tracks, flights, reading))
     alerts = detection.alerts
     if plans:
         off_plan = _off_plan(detection.evidence.fixes.tracks, plans, flights, fixes, route_model, reading)
         alerts = in_order(pl.concat([alerts, off_plan], how="vertical_relaxed"))
     ranked = detection.ranking(alerts)
-    typer.echo(f"{alerts['flight_id'].n_unique():,} of {ranked.height:,} flights have alerts.", err=True)
+    typer.echo(_summary(ranked, monitor.threshold), err=True)
     if ranking:
         write_table(ranked, ranking)
     if scores:
         write_table(detection.tracks, scores)
     if out is None:
         by_rank = ranked.select("flight_id").join(alerts, on="flight_id", maintain_order="left_right")
-        show(by_rank.select("flight_id", "kind", "raised_at", "score", "reason"))
+        if by_rank.height:
+            show(by_rank.select("flight_id", "kind", "raised_at", "score", "reason"))
     elif out.suffix.lower() == ".html":
         from foretrack.anomaly.reports import write_detection_report
 
-        write_detection_report(detection, alerts, out)
+        with task("Drawing"):
+            write_detection_report(detection, alerts, out)
     else:
         write_table(alerts, out)
+
+
+def _summary(ranked: "pl.DataFrame", threshold: float) -> str:
+    alerted, scores = (ranked["alerts"] > 0).sum(), ranked["score"].drop_nulls()
+    count = f"{alerted:,} of {ranked.height:,} flights have alerts."
+    if alerted or scores.is_empty():
+        return count
+    return f"{count} The highest score is {max(scores):.2f}, and a deviation starts at {threshold:.3g}."
 
 
 def _off_plan(
@@ -134,6 +148,7 @@ def train_anomaly(
     reading: "ReadOptions",
 ) -> None:
     """Learn what normal flights look like, and calibrate on held-out days."""
+    require("train")
     from foretrack.anomaly.training import Recipe, train
     from foretrack.cli.terminal import show_check
     from foretrack.readers import read_tracks
@@ -154,5 +169,7 @@ def train_anomaly(
         optimiser,
     )
     held = read_tracks(validation, flights, reading).tracks if validation else None
-    train(read_tracks(tracks, flights, reading).tracks, held, recipe, show_check).save(out)
+    table = read_tracks(tracks, flights, reading).tracks
+    with task("Training"):
+        train(table, held, recipe, show_check).save(out)
     typer.echo(f"Wrote {out}.", err=True)

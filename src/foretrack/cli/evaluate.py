@@ -12,6 +12,7 @@ from foretrack.cli.app import evaluate as group
 from foretrack.cli.reading import with_read_options
 from foretrack.errors import InputError
 from foretrack.files import check_apart
+from foretrack.progress import task
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,7 +49,6 @@ def evaluate_forecast(
     reading: "ReadOptions",
 ) -> None:
     """Forecast at each whole minute, and compare with what was flown."""
-    from foretrack.cli.terminal import progress
     from foretrack.forecast.evaluation import evaluate
     from foretrack.forecast.forecaster import GENERAL, Forecaster
     from foretrack.forecast.learned import KIND, Learned
@@ -60,7 +60,7 @@ def evaluate_forecast(
     check_output(out, FORMATS)
     forecasters = [Forecaster(model) for model in models or [GENERAL]]
     table = read_tracks(tracks, flights, reading).tracks
-    with progress("Evaluating") as advance:
+    with task("Evaluating") as advance:
         evaluation = evaluate(forecasters, table, protocol, advance)
     typer.echo(evaluation.summary(), err=True)
 
@@ -99,7 +99,6 @@ def evaluate_anomaly(
     from foretrack.anomaly.detector import KIND
     from foretrack.anomaly.evaluation import evaluate
     from foretrack.anomaly.monitor import GENERAL, Monitor
-    from foretrack.cli.terminal import progress
     from foretrack.learning.results import Results
     from foretrack.output.tables import check_output, rounded
     from foretrack.readers import read_tracks
@@ -109,7 +108,7 @@ def evaluate_anomaly(
     monitors = [Monitor(model) for model in models or [GENERAL]]
     read = read_tracks(tracks, flights, reading)
     held = read_tracks(validation, flights, reading) if validation else None
-    with progress("Evaluating") as advance:
+    with task("Evaluating") as advance:
         evaluation = evaluate(monitors, read, held, windows, seed, advance)
     typer.echo(evaluation.summary, err=True)
 
@@ -177,9 +176,10 @@ def evaluate_route(
     bench.warn_if_trained_on(base.model)
     region = base.model.region or bench.history.region
     outlines = airspace.centres() if airspace else {"region": region.outline}
-    methods = list(bench.methods(base, others))
-    errors = bench.errors(methods, outlines)
-    counted = count_errors(bench, base, airspace) if airspace else errors.clear()
+    with task("Evaluating"):
+        methods = list(bench.methods(base, others))
+        errors = bench.errors(methods, outlines)
+        counted = count_errors(bench, base, airspace) if airspace else errors.clear()
     if counts:
         write_table(counted, counts)
 
@@ -223,7 +223,8 @@ def _deliver(
                 typer.echo()
             show(each, most=None)
     elif out.suffix.lower() == ".html":
-        report(out)
+        with task("Drawing"):
+            report(out)
     elif out.suffix.lower() == ".json":
         results.save(out)
     else:

@@ -7,11 +7,12 @@ import typer
 
 from foretrack.cli.app import app
 from foretrack.cli.filters import Destination, Scheduler, WorkerCount, with_filters
+from foretrack.cli.help import Commands
 
 if TYPE_CHECKING:
     from foretrack.ingest import Filters
 
-fetch = typer.Typer(help="Download public flights.", no_args_is_help=True, rich_markup_mode=None)
+fetch = Commands("Download public flights.")
 app.add_typer(fetch, name="fetch")
 
 BaseUrl = Annotated[
@@ -34,10 +35,9 @@ def adsblol(
     filters: "Filters",
 ) -> None:
     """Worldwide ADS-B from adsb.lol, about 3 GB a day, filtered as it arrives (ODbL)."""
-    from foretrack.cli.terminal import progress
     from foretrack.ingest.adsblol import fetch_adsblol
 
-    fetch_adsblol(dates, out, filters, base_url=base_url, workers=workers, scheduler=scheduler, bars=progress)
+    fetch_adsblol(dates, out, filters, base_url=base_url, workers=workers, scheduler=scheduler)
 
 
 @fetch.command()
@@ -46,12 +46,11 @@ def sfo(
         list[str], typer.Argument(help="2022-07, 2022 or 2022-07..2022-09.", show_default=False)
     ],
     out: Annotated[
-        Path, typer.Option(help="The folder for terminal/, enroute/, plans/ and flights/.")
+        Path, typer.Option(metavar="FOLDER", help="The folder for terminal/, enroute/, plans/ and flights/.")
     ] = Path("sfo"),
     base_url: BaseUrl = None,
 ) -> None:
     """San Francisco's tracks, plans and flight details, from SFO Museum (CDLA-Permissive-1.0)."""
-    from foretrack.cli.terminal import progress
     from foretrack.ingest.sfo import fetch_sfo
 
-    fetch_sfo(months, out, base_url=base_url, bars=progress)
+    fetch_sfo(months, out, base_url=base_url)

@@ -4,7 +4,14 @@ from typing import Annotated, Any
 
 import typer
 
+from foretrack.cli.extras import require
 from foretrack.cli.options import option_group
+
+
+def _with_dask(address: str | None) -> str | None:
+    require("cluster" if address else None)
+    return address
+
 
 Destination = Annotated[
     str,
@@ -16,12 +23,15 @@ WorkerCount = Annotated[
     int | None, typer.Option(min=1, max=1024, help="Local processes. By default one for each core, up to 4.")
 ]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster instead.")
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", callback=_with_dask, help="Work on this Dask scheduler's cluster instead."
+    ),
 ]
 
 
 def _option(kind: Any, metavar: str, help: str, *names: str) -> Any:
-    return Annotated[kind | None, typer.Option(*names, metavar=metavar, help=help)]
+    return Annotated[kind | None, typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Filters")]
 
 
 _FILTERS = {

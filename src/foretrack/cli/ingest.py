@@ -28,17 +28,7 @@ def ingest_command(
     filters: "Filters",
     reading: "ReadOptions",
 ) -> None:
-    """Gather tracks from any sources into one file, or add them to a store."""
-    from foretrack.cli.terminal import progress
+    """Gather tracks from any sources into one file or a store."""
     from foretrack.ingest import ingest
 
-    ingest(
-        sources,
-        out,
-        filters,
-        flights=flights,
-        options=reading,
-        workers=workers,
-        scheduler=scheduler,
-        bars=progress,
-    )
+    ingest(sources, out, filters, flights=flights, options=reading, workers=workers, scheduler=scheduler)

@@ -10,6 +10,7 @@ from foretrack.cli.app import Flights, Model, Out, app
 from foretrack.cli.reading import with_read_options
 from foretrack.errors import InputError
 from foretrack.files import check_apart
+from foretrack.progress import task
 
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
@@ -61,7 +62,7 @@ def load(
     predicting: shared.PredictorOptions,
     reading: "ReadOptions",
 ) -> None:
-    """Count entries and occupancy in each sector, find hotspots, and propose which sectors to open."""
+    """Count the traffic in each sector, and find hotspots. It can propose which sectors to open."""
     import polars as pl
 
     from foretrack.cli.terminal import show
@@ -110,9 +111,9 @@ def load(
     elif is_report:
         from foretrack.flow.reports import write_load
 
-        write_load(
-            out, found.counts(), found.totals(), {title: table for title, (table, _) in results.items()}
-        )
+        tables = {title: table for title, (table, _) in results.items()}
+        with task("Drawing"):
+            write_load(out, found.counts(), found.totals(), tables)
     else:
         write_table(found.counts(), out)
     for title, (table, path) in results.items():

@@ -9,13 +9,15 @@ from foretrack.cli.options import option_group
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
 
+_SECTION = "If a file needs explaining"
 
-def _text(metavar: str, help: str) -> Any:
-    return Annotated[str | None, typer.Option(metavar=metavar, help=help)]
+
+def _text(metavar: str, help: str, kind: Any = str) -> Any:
+    return Annotated[kind | None, typer.Option(metavar=metavar, help=help, rich_help_panel=_SECTION)]
 
 
 def _pairs(metavar: str, help: str) -> Any:
-    return Annotated[list[str] | None, typer.Option(metavar=metavar, help=f"{help} May be repeated.")]
+    return _text(metavar, f"{help} May be repeated.", list[str])
 
 
 _OPTIONS = {
@@ -33,6 +35,7 @@ _OPTIONS = {
         typer.Option(
             "--repeats-positions/--no-repeats-positions",
             help="The source repeats a position after losing contact, as OpenSky does.",
+            rich_help_panel=_SECTION,
         ),
     ],
 }

@@ -9,9 +9,11 @@ import typer
 
 from foretrack.cli import route_options as shared
 from foretrack.cli.app import Budget, Flights, From, Model, ModelOut, Out, Seed, app, train
+from foretrack.cli.extras import require
 from foretrack.cli.forecast import Settings, parse_settings
 from foretrack.cli.reading import with_read_options
 from foretrack.files import check_apart, check_writable
+from foretrack.progress import task
 
 if TYPE_CHECKING:
     from foretrack.readers import ReadOptions
@@ -36,7 +38,7 @@ def route(
     predicting: shared.PredictorOptions,
     reading: "ReadOptions",
 ) -> None:
-    """Predict the route that each flight will fly, from its plan or from a schedule and history."""
+    """Predict the route that each flight will fly. It takes plans, or a schedule and history."""
     import polars as pl
 
     from foretrack.cli.terminal import show
@@ -94,6 +96,7 @@ def train_route(
     reading: "ReadOptions",
 ) -> None:
     """Learn how plans are changed in an airspace, and what is flown before there is a plan."""
+    require("train")
     from foretrack.airspace.region import Region
     from foretrack.cli.terminal import show, show_check
     from foretrack.routes import training
@@ -112,10 +115,12 @@ def train_route(
     )
     reserved = read_reservations(reservations, areas, reading)
     recorded = read_recorded(data, plans, flights, fixes, reading)
-    model = training.train(recorded.history, recorded.filed, reserved, recipe)
+    with task("Training"):
+        model = training.train(recorded.history, recorded.filed, reserved, recipe)
     # Saved before it is judged, so that nothing can lose the work.
     model.save(out)
-    table, verdicts = training.judge(model, earlier, recorded, reserved)
+    with task("Evaluating"):
+        table, verdicts = training.judge(model, earlier, recorded, reserved)
     replace(model, manifest=model.manifest | {"calibration": table.to_dicts()}).save(out)
     if table.height:
         show(table, None)

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -113,7 +113,7 @@ def serve(
     predicting: PredictorOptions,
     reading: "ReadOptions",
 ) -> None:
-    """Watch a live feed or a replay, with a console and an HTTP API on one port."""
+    """Watch a live feed or a replay, with a console and an HTTP API."""
     from foretrack.airspace.volumes import Airspace
     from foretrack.anomaly.monitor import Monitor
     from foretrack.feeds.opening import open_feed
@@ -126,7 +126,7 @@ def serve(
     from foretrack.live.webhook import Webhook
     from foretrack.readers import read_tracks
     from foretrack.server.models import models_by_kind
-    from foretrack.server.running import run, until_stopped
+    from foretrack.server.running import run
     from foretrack.server.service import MAIN, Service, Source
 
     if bool(replay) == bool(feed) or (more and not replay):
@@ -140,7 +140,7 @@ def serve(
     if feed:
         # Old alerts go to a webhook only where the command itself asks for that.
         webhook = webhook or os.environ.get("FORETRACK_WEBHOOK")
-    with until_stopped(), address.listen() as listener, ExitStack() as stack:
+    with suppress(KeyboardInterrupt), address.listen() as listener, ExitStack() as stack:
         models = models_by_kind(model or [])
         forecaster, monitor = Forecaster(models["forecast"]), Monitor(models["anomaly"], per_thousand)
         airspace = Airspace(sectors) if sectors else None

@@ -11,6 +11,7 @@ from foretrack.airspace.volumes import Airspace, AirspaceSource
 from foretrack.errors import InputError
 from foretrack.flow import capacity, clusters, counts, stays
 from foretrack.learning.runtime import in_parallel
+from foretrack.progress import task
 from foretrack.readers import ReadOptions, Source
 from foretrack.routes.flights import Flights, named
 from foretrack.routes.plans import read_traffic
@@ -31,6 +32,7 @@ class SectorLoad:
     plans and tracks, ``flown`` picks the tracks. ``clock_spread`` is the standard deviation of take-off times.
     """
 
+    @task("Placing flights in sectors")
     def __init__(
         self,
         traffic: Source,
@@ -89,6 +91,7 @@ class SectorLoad:
         )
 
     @cached_property
+    @task("Counting")
     def _counts(self) -> pl.DataFrame:
         return counts.count(self._stays, self.airspace.names, self.periods, self._clock_spread_s)
 
@@ -133,6 +136,7 @@ class SectorLoad:
             )
         return capacity.hotspots(capacity.against(self.counts(), limits, self.periods.step_s))
 
+    @task("Finding clusters")
     def clusters(
         self, close_nm: float = clusters.CLOSE_NM, close_ft: float = clusters.CLOSE_FT
     ) -> pl.DataFrame:
@@ -149,6 +153,7 @@ class SectorLoad:
             pl.concat(parts), self.airspace.names, self.periods.step_s, close_nm, close_ft
         )
 
+    @task("Comparing configurations")
     def compare(self, configurations: Source, capacities: Source, staffing: Source = None) -> pl.DataFrame:
         """The overload of each configuration in each period, and whether it can be staffed."""
         return capacity.compare(

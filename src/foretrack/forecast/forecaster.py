@@ -156,7 +156,7 @@ class Forecaster:
 
     def _report_fallbacks(self, dispatch: Dispatch, fixes: Fixes) -> None:
         reasons = {
-            ON_GROUND: "are on the ground, so their paths end at once; --at TIME forecasts from earlier",
+            ON_GROUND: "are on the ground, so their paths end at once",
             GENERAL: f"are outside the region or sampling rate of {self.method.name}, and use general",
             DeadReckoning.name: f"have too little history for a model ({FEWEST_FIXES} fixes over "
             f"{SHORTEST_HISTORY_S} s, with an altitude) or are under {SLOWEST_KT} kt, and use dead reckoning",
@@ -165,12 +165,13 @@ class Forecaster:
             rows = dispatch.rows[dispatch.chosen == index]
             if len(rows) and name != self.method.name:
                 example = fixes.tracks["flight_id"][int(rows[0])]
+                advice = _when_airborne(fixes, example) if name == ON_GROUND else ""
                 log.warning(
                     "%s of %s forecasts (such as %s) %s.",
                     f"{len(rows):,}",
                     f"{len(dispatch.rows):,}",
                     example,
-                    reasons[name],
+                    reasons[name] + advice,
                 )
 
     @classmethod
@@ -208,6 +209,14 @@ class Forecaster:
         from foretrack.forecast.evaluation import evaluate
 
         return evaluate([self], read(tracks, flights), **options)
+
+
+def _when_airborne(fixes: Fixes, flight_id: str) -> str:
+    rows = np.flatnonzero(fixes.tracks["flight_id"] == flight_id)
+    times = fixes.tracks["timestamp"][rows[~taxiing(fixes, rows)]].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    if times.is_empty():
+        return ""
+    return f". That one flew from {times[0]} to {times[-1]}: give a time in that span as --at, or use --every"
 
 
 def _horizons(horizon: Duration) -> Array:

@@ -16,7 +16,8 @@ from foretrack.ingest.account import Account
 from foretrack.ingest.download import GITHUB, checked_base, download
 from foretrack.ingest.filters import Filters
 from foretrack.ingest.periods import days_of
-from foretrack.ingest.runs import Bars, Out, Run, no_bars, running
+from foretrack.ingest.runs import Out, Run, running
+from foretrack.progress import task
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +43,12 @@ def fetch_adsblol(
     base_url: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    bars: Bars = no_bars,
 ) -> Account:
     """Add the days to a store or file. ``base_url`` stands in for both of GitHub's hosts."""
     days = days_of([dates] if isinstance(dates, str) else dates)
     base, index_base = (checked_base(base_url or host) for host in (GITHUB, _INDEX_HOST))
     log.info(LICENCE)
-    with running(out, filters, workers, scheduler, bars) as run:
+    with running(out, filters, workers, scheduler) as run:
         downloads = run.destination.folder / "_downloads"
         downloads.mkdir(parents=True, exist_ok=True)
 
@@ -89,7 +89,7 @@ def _fetch_day(run: Run, day: date, releases: Iterable[list[str]], base: str, fo
         parts = []
         for asset in assets if assets[0].endswith((".tar", ".tar.aa")) else []:
             part = folder / asset.rpartition("/")[2]
-            with run.bars(f"Downloading {part.name}") as progress:
+            with task(f"Downloading {part.name}") as progress:
                 if not download(base + asset, part, progress):
                     break
             parts.append(part)

@@ -17,6 +17,7 @@ from foretrack.ingest.joining import join_flights
 from foretrack.ingest.pieces import BOOKKEEPING, SCHEMA, SHARDS, Piece, Shards, holding, scan, shard_ranges
 from foretrack.ingest.workers import Workers
 from foretrack.output.tables import check_output, write_table
+from foretrack.progress import steps
 from foretrack.tracks.schema import REQUIRED
 
 _ALWAYS = {"flight_id", *REQUIRED, "inferred_origin", "inferred_destination", "repeats_positions"}
@@ -55,7 +56,7 @@ class Export:
             for shards, part in zip(ranges, parts, strict=True)
         )
         account, filled = Account(), set[str]()
-        for columns, outcome in workers.run(jobs):
+        for columns, outcome in steps(workers.run(jobs), len(ranges)):
             account.include(outcome)
             filled |= columns
         tracks = scan(parts).select(

@@ -15,6 +15,7 @@ from foretrack.ingest.filters import Filters
 from foretrack.ingest.joining import join_flights
 from foretrack.ingest.pieces import AIRCRAFT, ROW_GROUP, SHARDS, Piece, Shards, holding, scan, shard_ranges
 from foretrack.ingest.workers import Workers
+from foretrack.progress import steps
 from foretrack.tracks.legs import LONGEST_CRUISE_GAP_S
 
 # A day has a file of the rows that are shown, and may have one of rows that are held back.
@@ -45,7 +46,7 @@ def merge(
     )
     account = Account()
     changes: dict[DayFile, dict[Shards, Path]] = defaultdict(dict)
-    for shards, (parts, outcome) in zip(ranges, workers.run(jobs), strict=True):
+    for shards, (parts, outcome) in zip(ranges, steps(workers.run(jobs), len(ranges)), strict=True):
         account.include(outcome)
         for file, part in parts.items():
             changes[file][shards] = part

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from foretrack.ingest.staging import File, Staged, stage_batch, stage_files, sta
 from foretrack.ingest.store import Store
 from foretrack.ingest.workers import Workers
 from foretrack.output.tables import check_output
+from foretrack.progress import task
 from foretrack.readers import ReadOptions, Source, expand
 from foretrack.readers.archives import Archive, archive_parts, is_archive
 from foretrack.readers.content import MOST_NAMED, head, report_passed_over
@@ -31,17 +32,11 @@ from foretrack.readers.traces import TRACE_NAME
 log = logging.getLogger(__name__)
 
 Out = str | os.PathLike[str]
-# Given a task's name, yields a function that takes the share done.
-Bars = Callable[[str], AbstractContextManager[Callable[[float], None]]]
 
 JOB_BYTES = 8 * 2**20
 # What a killed run can lose of loose files. Each batch rewrites the days that it touches.
 JOBS_IN_A_BATCH = 128
 _SMALLEST_FILE = 4096
-
-
-def no_bars(_task: str) -> AbstractContextManager[Callable[[float], None]]:
-    return nullcontext(lambda _: None)
 
 
 def ingest(
@@ -53,7 +48,6 @@ def ingest(
     options: ReadOptions = DEFAULTS,
     workers: int | None = None,
     scheduler: str | None = None,
-    bars: Bars = no_bars,
 ) -> Account:
     """Gather files, folders, globs and frames. ``out`` is a file if it has an extension, or else a store."""
     files, archives = _find([source for source in listed(sources) if is_path(source)], Path(out))
@@ -61,7 +55,7 @@ def ingest(
     details = read_details(flights) if flights is not None and listed(flights) else None
     if not (files or archives or frames):
         raise InputError("there is nothing to read, other than the destination itself")
-    with running(out, filters, workers, scheduler, bars) as run:
+    with running(out, filters, workers, scheduler) as run:
         for parts in archives:
             if not run.skips(key := run.key(*map(_fingerprint, parts))):
                 run.add_archive(parts, key)
@@ -86,9 +80,7 @@ def reporting() -> Iterator[Account]:
 
 
 @contextmanager
-def running(
-    out: Out, filters: Filters | None, workers: int | None, scheduler: str | None, bars: Bars
-) -> Iterator["Run"]:
+def running(out: Out, filters: Filters | None, workers: int | None, scheduler: str | None) -> Iterator["Run"]:
     path = Path(out)
     is_store = path.is_dir() or not path.suffix or os.fspath(out).endswith(("/", os.sep))
     if not is_store:
@@ -101,16 +93,16 @@ def running(
         pool = stack.enter_context(Workers(workers, scheduler))
         if is_store:
             destination = Store(path, filters)
-        run = Run(destination, pool, bars, stack.enter_context(reporting()))
+        run = Run(destination, pool, stack.enter_context(reporting()))
         yield run
-        run.account.include(destination.close(pool))
+        with task("Joining flights"):
+            run.account.include(destination.close(pool))
 
 
 @dataclass
 class Run:
     destination: Store | Export
     workers: Workers
-    bars: Bars
     account: Account = field(default_factory=Account)
 
     @property
@@ -127,7 +119,7 @@ class Run:
         return finished
 
     def accept(self, staged: Staged, scratch: Path, key: str | None = None) -> None:
-        with self.bars("Joining flights"):
+        with task("Joining flights"):
             joined = self.destination.accept(staged.pieces, scratch, self.workers, key)
         self.account.include(staged.account)
         self.account.include(joined)
@@ -172,10 +164,10 @@ class Run:
         report_passed_over(unrelated)
 
     def _stage(
-        self, jobs: Iterable[Callable[[], Staged]], task: str, share: Callable[[int], float]
+        self, jobs: Iterable[Callable[[], Staged]], name: str, share: Callable[[int], float]
     ) -> Staged:
         staged = Staged()
-        with self.bars(task) as progress:
+        with task(name) as progress:
             for done, result in enumerate(self.workers.run(jobs), 1):
                 staged.include(result)
                 progress(share(done))

@@ -18,7 +18,8 @@ from foretrack.files import atomic
 from foretrack.ingest.account import Account
 from foretrack.ingest.download import GITHUB, checked_base, download
 from foretrack.ingest.periods import days_of, end_of_month, in_ranges, today
-from foretrack.ingest.runs import Bars, no_bars, reporting
+from foretrack.ingest.runs import reporting
+from foretrack.progress import task
 from foretrack.readers.archives import Archive
 from foretrack.units import METRES_PER_FOOT
 
@@ -90,7 +91,6 @@ def fetch_sfo(
     out: str | os.PathLike[str],
     *,
     base_url: str | None = None,
-    bars: Bars = no_bars,
 ) -> Account:
     """Write ``out/TABLE/YYYY-MM.parquet`` for each of the ``TABLES`` and months."""
     firsts = sorted({day.replace(day=1) for day in days_of([months] if isinstance(months, str) else months)})
@@ -106,12 +106,12 @@ def fetch_sfo(
                 continue
             url = f"{base}/sfomuseum-data/sfomuseum-data-flights-{month}/archive/HEAD.tar.gz"
             packed = downloads / f"{month}.tar.gz"
-            with bars(f"Downloading {month}") as progress:
+            with task(f"Downloading {month}") as progress:
                 found = download(url, packed, progress)
             if not found:
                 account.missing[month] = "SFO Museum has no repository of this month"
                 continue
-            account.include(_convert(Archive([packed]), first, paths, bars))
+            account.include(_convert(Archive([packed]), first, paths))
             packed.unlink()
         if len(account.missing) == len(firsts):
             raise InputError("none of these months could be fetched")
@@ -123,11 +123,11 @@ def _written_after(path: Path, day: date) -> bool:
     return path.exists() and datetime.fromtimestamp(path.stat().st_mtime, UTC).date() > day
 
 
-def _convert(archive: Archive, first: date, paths: dict[str, Path], bars: Bars) -> Account:
+def _convert(archive: Archive, first: date, paths: dict[str, Path]) -> Account:
     month, account = f"{first:%Y-%m}", Account()
     lines: dict[str, list[pl.DataFrame]] = defaultdict(list)
     details, damaged = {}, 0
-    with bars(f"Reading {month}") as progress:
+    with task(f"Reading {month}") as progress:
         for name, content in archive.files(_FILE):
             account.files += 1
             try:

@@ -1,12 +1,13 @@
 """Running jobs in this process, on local cores or on a Dask cluster, through one interface."""
 
 import logging
+import signal
 import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice
 from logging.handlers import BufferingHandler
@@ -38,7 +39,9 @@ class Workers:
             self._connect(self._scheduler)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:
+            self._kill()
         self._open.close()
 
     def run(self, jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
@@ -49,22 +52,34 @@ class Workers:
         if not self._scheduler and (len(opening) < 2 or self._count == 1):
             yield from (job() for job in jobs)
             return
-        executor = self._executor or self._start()
         pending: deque[Future[Any]] = deque()
         try:
             for job in jobs:
-                pending.append(executor.submit(partial(_with_notices, job)))
+                pending.append(self._submit(job))
                 if len(pending) > 2 * (self._count or 1):
-                    yield _relay(*pending.popleft().result())
+                    yield _oldest(pending)
             while pending:
-                yield _relay(*pending.popleft().result())
+                yield _oldest(pending)
         except self._deaths:
             raise ForetrackError(
                 "a worker died, perhaps for lack of memory. Run the command again, with fewer --workers"
             ) from None
         finally:
+            # The caller is about to remove the folder that these jobs write to.
+            if pending:
+                self._kill()
             for future in pending:
                 future.cancel()
+
+    def _submit(self, job: Callable[[], Result]) -> "Future[Any]":
+        executor = self._executor or self._start()
+        with _deaf_to_ctrl_c():
+            return executor.submit(partial(_with_notices, job))
+
+    def _kill(self) -> None:
+        if self._executor and not self._scheduler:
+            self._executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+            self._executor = None
 
     def _start(self) -> Executor:
         # Unlike the standard pool, loky needs no `if __name__ == "__main__"` in users' scripts.
@@ -94,6 +109,26 @@ class Workers:
         self._count = self._count or sum(client.nthreads().values())
         self._executor = client.get_executor(pure=False)
         self._deaths += (KilledWorker,)
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A terminal signals every process, and each would print a traceback. Those started here inherit the mask."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _oldest(pending: "deque[Future[Any]]") -> Any:
+    """A job counts as pending until its result is in."""
+    result = _relay(*pending[0].result())
+    pending.popleft()
+    return result
 
 
 def _with_notices(job: Callable[[], Result]) -> tuple[Result, list[tuple[str, int, str]]]:

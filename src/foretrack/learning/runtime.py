@@ -9,6 +9,7 @@ import onnxruntime
 
 from foretrack.arrays import Array
 from foretrack.learning.modelfile import GRAPH, ModelFile, damaged
+from foretrack.progress import steps
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -47,7 +48,7 @@ class Graph:
 def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        return list(pool.map(work, parts))
+        return list(steps(pool.map(work, parts), len(parts)))
     finally:
         # Ctrl-C should not wait for the parts that have not begun.
         pool.shutdown(cancel_futures=True)

@@ -1,5 +1,6 @@
 """Tables as Parquet, CSV, JSON or GeoJSON files."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,10 @@ import polars.selectors as cs
 
 from foretrack.errors import InputError
 from foretrack.files import atomic, check_writable
+from foretrack.progress import task
 
 TABLE_FORMATS = (".parquet", ".csv", ".json", ".geojson")
+_FORMULA = r"^([=+\-@\t\r])"
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 
@@ -33,7 +36,7 @@ def write_table(table: pl.DataFrame, path: Path, lines: Sequence[str] = ()) -> N
         ".json": lambda to: _iso_times(table).write_json(to),
         ".geojson": lambda to: to.write_bytes(orjson.dumps(_geojson(_iso_times(table), lines))),
     }
-    with atomic(path) as partial:
+    with task(f"Writing {path.name}"), atomic(path) as partial:
         writers[path.suffix.lower()](partial)
 
 
@@ -51,7 +54,9 @@ def rounded(table: pl.DataFrame) -> pl.DataFrame:
 
 def _inert(table: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return table.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'${1}"))
+    text = cs.string(include_categorical=True) | cs.enum()
+    table = table.with_columns(text.cast(pl.String).str.replace(_FORMULA, "'${1}"))
+    return table.rename(lambda name: re.sub(_FORMULA, r"'\1", name))
 
 
 def _iso_times(table: pl.DataFrame) -> pl.DataFrame:

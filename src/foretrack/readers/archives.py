@@ -17,6 +17,7 @@ from typing import Any
 import polars as pl
 
 from foretrack.errors import InputError
+from foretrack.progress import Advance, task
 from foretrack.readers.content import GZIP
 from foretrack.readers.traces import LARGEST_TRACE, plain_size, read_traces
 
@@ -63,7 +64,14 @@ def archive_parts(path: Path) -> tuple[Path, ...]:
 
 def read_archive(parts: Sequence[Path]) -> pl.DataFrame:
     archive, damaged = Archive(parts), list[str]()
-    tracks = read_traces((file for batch in archive.batches() for file in batch), damaged)
+
+    def files(advance: Advance) -> Iterator[tuple[str, bytes]]:
+        for batch in archive.batches():
+            yield from batch
+            advance(archive.bytes_read / archive.size)
+
+    with task(archive.name) as advance:
+        tracks = read_traces(files(advance), damaged)
     if faults := archive.faults(damaged):
         log.warning("%s is partial: %s", archive.name, faults)
     return tracks

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from foretrack.errors import InputError
+from foretrack.progress import steps, task
 from foretrack.readers.conforming import UNNAMED, source_flight_id, without_repeats
 from foretrack.readers.content import MOST_NAMED, UnrelatedFileError, naming, report_passed_over
 from foretrack.readers.details import read_details, with_details
@@ -32,6 +33,7 @@ def read(source: Source, flights: Source = None, **options: Any) -> pl.DataFrame
     return read_tracks(source, flights, ReadOptions(**options)).tracks
 
 
+@task("Reading")
 def read_tracks(source: Source, flights: Source = None, options: ReadOptions = DEFAULTS) -> Reading:
     """As ``read``, with the files that were read and an account of the rows that were dropped."""
     parts = listed(source)
@@ -79,7 +81,7 @@ def _read_files(files: list[Path], named: set[Path], options: ReadOptions) -> It
     if len(traces := [path for path in files if TRACE_NAME.fullmatch(path.name)]) > 1:
         yield _read_traces(traces)
         done.update(traces)
-    for path, name in flight_names(files).items():
+    for path, name in steps(flight_names(files).items(), len(files)):
         if path in done:
             continue
         try:
@@ -97,7 +99,9 @@ def _read_files(files: list[Path], named: set[Path], options: ReadOptions) -> It
 
 def _read_traces(files: list[Path]) -> Reading:
     damaged: list[str] = []
-    reading = as_reading(read_traces(((str(path), path.read_bytes()) for path in files), damaged))
+    reading = as_reading(
+        read_traces(((str(path), path.read_bytes()) for path in steps(files, len(files))), damaged)
+    )
     if damaged:
         log.warning("%s of the traces could not be read, such as %s", len(damaged), damaged[0])
     return Reading(reading.tracks, files, reading.dropped).counting({"damaged traces": len(damaged)})

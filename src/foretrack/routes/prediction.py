@@ -13,6 +13,7 @@ from foretrack.airspace.region import Region
 from foretrack.airspace.reservations import Reservations
 from foretrack.arrays import Array, latest, run_starts
 from foretrack.learning.runtime import in_parallel
+from foretrack.progress import task
 from foretrack.routes import analogues, stations
 from foretrack.routes.flights import Flights
 from foretrack.routes.history import History, city_pairs, unseen_s
@@ -57,6 +58,7 @@ class Setting:
     alternatives: bool = True
     takeoffs: dict[str, float] | None = None
 
+    @task("Predicting routes")
     def in_batches(self, flights: Flights, use: Callable[[Trajectories], Result]) -> list[Result]:
         """Predict all flights, and hand each batch on at once, so that memory stays flat."""
         if len(flights) <= BATCH:

@@ -3,12 +3,11 @@
 import asyncio
 import errno
 import logging
-import signal
 import socket
 import threading
 import webbrowser
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import uvicorn
@@ -103,14 +102,3 @@ class Server(uvicorn.Server):
 def _is_news(record: logging.LogRecord) -> bool:
     """A stalled stream is cut short on purpose."""
     return "without completing response" not in record.getMessage()
-
-
-@contextmanager
-def until_stopped() -> Iterator[None]:
-    """Ctrl-C and SIGTERM leave the block as a normal end does, so that what is open gets closed."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt):
-            yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -9,6 +9,7 @@ import polars as pl
 
 from foretrack.airspace.columns import Columns
 from foretrack.errors import InputError
+from foretrack.progress import task
 from foretrack.readers import ReadOptions, Source, archives, expand, read_tracks, traces
 from foretrack.readers.content import head, load, naming
 from foretrack.readers.documents import is_json, parse_json
@@ -80,6 +81,7 @@ class Traffic:
         return cleaned.tracks
 
 
+@task("Reading plans")
 def read_traffic(
     sources: Source,
     flights: Source = None,
@@ -115,6 +117,7 @@ def read_traffic(
     return traffic
 
 
+@task("Reading history")
 def read_history(sources: Source, flights: Source, options: ReadOptions | None = None) -> History | None:
     if sources is None or not listed(sources):
         return None
@@ -134,6 +137,7 @@ class Recorded:
     details: pl.DataFrame
 
 
+@task("Reading flights")
 def read_recorded(
     data: Source,
     plans: Source,
