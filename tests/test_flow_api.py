@@ -171,6 +171,8 @@ def test_a_posted_what_if_needs_nothing_on_the_server(client):
         ("/api/load", {"plans": rows(pl.concat([plan("A", 0), plan("B", 10**5)])), "every": "1s"}, "counts"),
         ("/api/load", {"plans": rows(THREE.drop("timestamp"))}, "no flight has a clock"),
         ("/api/load", {"plans": rows(THREE), "sectors": {"features": []}}, "no polygon"),
+        ("/api/flow/updates", {"flights": [{"flight_id": "Z", "weight": 2}]}, "no such flight: Z"),
+        ("/api/flow/what-if", {"change": {"capacities": [{"sector": "Z", "entries": 1}]}}, "no sector"),
         ("/api/flow/updates", {"cancel": ["Z"]}, "no such flight"),
         ("/api/flow/updates", {"reservations": rows(booking(end=-5))}, "not after the start"),
         ("/api/flow/updates", {"plans": rows(plan("A", 0)[:1])}, "two points"),

@@ -113,7 +113,7 @@ def test_bad_and_missing_files_show_their_cause(desk):
 
 
 def test_a_file_does_not_undo_what_was_posted_until_that_is_released(desk):
-    desk.flow.update(Change(plan("A", 40), cancel=["B"], reservations=booking("Far", end=90)))
+    desk.flow.update(Change(plan(" A ", 40), cancel=["B"], reservations=booking("Far", end=90)))
     assert desk.settle() == [0, 0, 1, 0, 0, 1]
     pl.concat([plan("A", 20), plan("B", 4), plan("C", 31)]).write_csv(desk.plans)
     pl.concat([booking("FAR", end=70), booking("TRA")]).write_csv(desk.reservations)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from serving import listening
 from simulated import straight
 from test_flow import NOON, SECTORS, THREE, plan
-from test_flow_live import AREAS
+from test_flow_live import AREAS, booking
 
 from foretrack.feeds.replay import Replay
 from foretrack.readers import read_tracks
@@ -28,6 +28,7 @@ def desk(browser, tmp_path_factory):
         "plans": path,
         "flights": pl.DataFrame({"flight_id": ["B"], "callsign": [HOSTILE]}),
         "areas": AREAS,
+        "reservations": booking("FAR"),
         "capacities": pl.DataFrame({"sector": ["W", "E"], "occupancy": [1, 2]}),
         "illustrative": ("capacities", "areas"),
     }
@@ -90,6 +91,9 @@ def test_a_what_if_shows_before_and_after_to_its_user_only(visit, desk):
     expect(effect(page, "Flights in the area")).to_have_text(["3", "3"])
     page.get_by_role("button", name="Reset").press("Enter")
     expect(panel(page, "Effect")).to_have_count(0)
+    page.get_by_label("FAR is reserved").uncheck()
+    expect(effect(page, "Highest load")).to_have_text(["200%", "200%"])
+    expect(other.get_by_label("FAR is reserved")).to_be_checked()
 
 
 def test_the_screen_follows_the_file_and_shows_a_bad_one(visit, desk):

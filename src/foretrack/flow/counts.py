@@ -21,6 +21,7 @@ DRAWS = 41
 RANKS = (4, 20, 36)
 EVOLVING_FT = 1000
 EVOLVING_WEIGHT = 1.5
+LONGEST_PERIOD_S = 366 * 86400
 MOST_ROWS = 20_000_000
 _SHARES = (np.arange(DRAWS) + 0.5) / DRAWS
 _SIGMAS = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
@@ -37,8 +38,8 @@ class Periods:
     @classmethod
     def starting(cls, start_s: float, span_s: float, step_s: float) -> "Periods":
         """From the period that holds ``start_s``."""
-        if step_s % 1:
-            raise InputError("a period must be a whole number of seconds")
+        if step_s % 1 or step_s > LONGEST_PERIOD_S:
+            raise InputError("a period must be a whole number of seconds, and a year at most")
         return cls(int(start_s // step_s * step_s), int(step_s), math.ceil(span_s / step_s))
 
     @classmethod

@@ -64,6 +64,8 @@ def outlook(
     counted = Periods(periods.start_s - lead * periods.step_s, periods.step_s, periods.count + lead)
     check_size(counted, len(sectors))
     members, stays, names = members_of(sectors, merged), demand.stays, pl.Series(sectors)
+    if unknown := sorted({*tried["sector"]} - {*sectors, *members["position"]}):
+        raise InputError(f"a capacity is given for {named(unknown)}, which is no sector or position")
     if merged:
         # A stay that began long before may run on through the position, so whole flights are kept.
         stays = stays.filter(pl.col("flight_id").is_in(counted.near(stays)["flight_id"].implode()))

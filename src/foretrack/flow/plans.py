@@ -62,10 +62,14 @@ class Change:
     free: Sequence[str] = ()
     areas: Mapping[str, Any] | None = None
 
-    @property
+    @cached_property
     def flight_ids(self) -> list[str]:
-        tables = [table for table in (self.plans, self.flights) if table is not None]
-        return list(dict.fromkeys([*(name for table in tables for name in table["flight_id"]), *self.cancel]))
+        """As the readers spell them."""
+        tables = (
+            Columns.read(table, "the change") for table in (self.plans, self.flights) if table is not None
+        )
+        ids = (name for table in tables for name in table.text("flight_id").unique(maintain_order=True))
+        return list(dict.fromkeys([*ids, *self.cancel]))
 
     def area_names(self, areas: Airspace | None) -> list[str]:
         return _spelled(

@@ -138,6 +138,11 @@ class WhatIf:
         )
         parts = []
         fresh = [name for name in ids if name in refiled or name not in self._versions]
+        placeless = details.filter(pl.col("origin").is_null(), ~pl.col("flight_id").is_in([*known, *refiled]))
+        if placeless.height:
+            raise InputError(
+                f"no such flight: {named(placeless['flight_id'])}; a new one needs a plan or airports"
+            )
         if fresh:
             parts.append(
                 Flights.of(

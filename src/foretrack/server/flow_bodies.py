@@ -62,7 +62,7 @@ _COLUMNS = {name: (POINT_COLUMNS | {"sequence": pl.Int64()})[name] for name in P
 def _points(text: Raw) -> pl.DataFrame | None:
     # Counting commas refuses a flood of tiny values before anything is made of it.
     is_flood = bytes(text).count(b",") > len(_COLUMNS) * MOST_POINTS
-    rows, parts = [] if is_flood else msgspec.json.decode(text, type=list[Raw]), []
+    rows, parts = [] if is_flood else msgspec.json.decode(text, type=list[Raw] | None) or [], []
     if is_flood or len(rows) > MOST_POINTS:
         raise InputError(f"plans: has over {MOST_POINTS:,} points, the limit")
     for first in range(0, len(rows), POINTS_AT_ONCE):
