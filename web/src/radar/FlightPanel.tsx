@@ -10,7 +10,7 @@ import { Facts, Panel } from "../ui/Panel";
 import { Empty, Failure, Loading } from "../ui/states";
 import { LEAST_WEIGHT } from "./drawFlight";
 import { FlightCharts } from "./FlightCharts";
-import { countdown, toneOf, trend } from "./words";
+import { landingTime, landingWait, toneOf, trend } from "./words";
 
 type Detail = Schemas["FlightDetail"];
 
@@ -31,8 +31,8 @@ function factsOf(aircraft: Aircraft, now: number) {
       rate === null || onground ? UNKNOWN : `${number(Math.round(rate / 50) * 50)}${trend(aircraft)}`,
     Track: track === null ? UNKNOWN : `${String(track).padStart(3, "0")}°`,
     [landing === null || !airport ? "Lands" : `Lands near ${airport}`]:
-      landing === null ? UNKNOWN : <span className="accent">{clock(landing)}</span>,
-    In: landing === null ? UNKNOWN : <span className="accent">{countdown(landing - now)}</span>,
+      landing === null ? UNKNOWN : <span className="accent">{landingTime(landing)}</span>,
+    In: landing === null ? UNKNOWN : <span className="accent">{landingWait(landing - now)}</span>,
     Score: number(aircraft.score, 1),
     "Last fix": `${duration(silentS)} ago`,
   };

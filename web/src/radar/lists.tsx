@@ -2,10 +2,10 @@
 import { useState } from "react";
 import { type Aircraft, aircraftOf, nameOf } from "../live/aircraft";
 import type { Picture } from "../live/stream";
-import { clock, number, percent, UNKNOWN } from "../ui/format";
+import { number, percent, UNKNOWN } from "../ui/format";
 import { Empty } from "../ui/states";
 import { Rows } from "./Rows";
-import { countdown, flightLevel, toneOf, trend } from "./words";
+import { countdown, flightLevel, landingTime, landingWait, toneOf, trend } from "./words";
 
 export interface ListProps {
   picture: Picture;
@@ -74,8 +74,8 @@ export function Arrivals(props: ListProps) {
             </td>
             <td className="mono">{aircraft.landing_airport ?? UNKNOWN}</td>
             <Level aircraft={aircraft} />
-            <td className="number">{clock(aircraft.landing_ms!)}</td>
-            <td className="number accent">{countdown(aircraft.landing_ms! - props.picture.now_ms!)}</td>
+            <td className="number">{landingTime(aircraft.landing_ms!)}</td>
+            <td className="number accent">{landingWait(aircraft.landing_ms! - props.picture.now_ms!)}</td>
           </>
         )}
       </Rows>

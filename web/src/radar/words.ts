@@ -1,6 +1,7 @@
 /** How Radar words and colours what it knows of a flight. */
 import type { Aircraft } from "../live/aircraft";
 import { colours } from "../styles/theme";
+import { shortClock } from "../ui/format";
 
 const LEVEL_FT_A_MINUTE = 300;
 
@@ -26,6 +27,10 @@ export function countdown(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1000));
   return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
 }
+
+/** To the minute, since the seconds of a forecast landing would only flicker. */
+export const landingTime = (ms: number) => shortClock(ms + 30_000);
+export const landingWait = (ms: number) => (ms < 30_000 ? "now" : `${Math.round(ms / 60_000)} min`);
 
 const SEARCHED = [
   "callsign",
