@@ -14,8 +14,11 @@ export function aircraftOf(picture: Picture | null): ReadonlyMap<string, Aircraf
   let rows = known.get(picture);
   if (!rows) {
     const columns = Object.entries(picture.aircraft);
-    const row = (i: number) =>
-      Object.fromEntries(columns.map(([name, values]) => [name, values[i]])) as Aircraft;
+    const row = (i: number) => {
+      const fields: Record<string, unknown> = {};
+      for (const [name, values] of columns) fields[name] = values[i];
+      return fields as Aircraft;
+    };
     rows = new Map(picture.aircraft.flight_id.map((id, i) => [id, row(i)]));
     known.set(picture, rows);
   }

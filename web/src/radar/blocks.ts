@@ -33,6 +33,8 @@ const CELL = 64;
 /** A block needs this much room to come, and none to stay, so that it does not flicker. */
 const CLEARANCE = 5;
 const RETRY_MS = 4000;
+/** Among thousands of aircraft nearly every search for room fails, so one arrangement makes only so many. */
+const MOST_SEARCHES = 400;
 const PIXELS_A_BLOCK = 7500;
 const SLOTS = [
   ...[45, 135, 315, 225, 90, 270, 0, 180].map((bearing) => ({ reach: 17, bearing })),
@@ -149,10 +151,12 @@ export class Blocks {
         request.rank < 2 && fits(request, slot, 0, true) && freeSlot(request) === undefined;
       if (fits(request, slot, 0) || hasNoBetter()) place(request, slot);
     };
+    let searches = 0;
     const find = (request: Request) => {
       const refused = refusedBefore.get(request.id) ?? -Infinity;
       if (request.rank === 2 && time - refused < RETRY_MS)
         return void this.refusedAt.set(request.id, refused);
+      if (++searches > MOST_SEARCHES) return;
       let slot = freeSlot(request);
       if (request.rank < 2) slot ??= slotsFor(request).find((one) => fits(request, one, 0, true));
       if (slot === undefined) this.refusedAt.set(request.id, time);

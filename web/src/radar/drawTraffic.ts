@@ -24,8 +24,8 @@ const FONT_PX = 11;
 const CHARACTER = 0.6 * FONT_PX;
 const LINE = 12;
 const PADDING = 3;
-/** With less of the scope than this for each aircraft, symbols are smaller. */
-const CROWDED_PIXELS = 2000;
+/** The pixels of scope that each aircraft needs. With fewer, trails and vectors would only be a smear. */
+const ROOM_FOR = { largeSymbols: 2000, lines: 300 };
 const TRAIL_STEP_S = 15;
 const FONT = monoFont(FONT_PX);
 const BACKDROP = faded(colours.land, 0.72);
@@ -57,13 +57,12 @@ function drawTrails(context: Context, view: View, plots: Plot[], behindS: number
 function drawVectors(context: Context, view: View, plots: Plot[]) {
   for (const { target, x, y, isSelected } of plots) {
     if (!target.vector.length || isSelected || target.aircraft.onground) continue;
-    // One stroke for each: a browser is much slower with a single path of many lines.
+    const dx = shortWay(target.vector[0]! - target.x) * view.scale;
+    const dy = (target.vector[1]! - target.y) * view.scale;
+    if (Math.abs(dx) + Math.abs(dy) < 3) continue;
     context.beginPath();
     context.moveTo(x, y);
-    context.lineTo(
-      x + shortWay(target.vector[0]! - target.x) * view.scale,
-      y + (target.vector[1]! - target.y) * view.scale,
-    );
+    context.lineTo(x + dx, y + dy);
     context.stroke();
   }
 }
@@ -96,13 +95,16 @@ export function drawPlots(
     const ink = plot.isDimmed ? colours.lineStrong : inkOf(plot);
     groups.get(ink)?.push(plot) ?? groups.set(ink, [plot]);
   }
+  const room = (view.width * view.height) / plots.length;
+  const isPacked = (ink: string) =>
+    room < ROOM_FOR.lines && (ink === colours.good || ink === colours.lineStrong);
   for (const [ink, group] of groups) {
     context.fillStyle = ink;
-    if (!hidden.has("trails")) drawTrails(context, view, group, behindS);
+    if (!hidden.has("trails") && !isPacked(ink)) drawTrails(context, view, group, behindS);
     context.strokeStyle = faded(ink, 0.6);
-    if (!hidden.has("vectors")) drawVectors(context, view, group);
+    if (!hidden.has("vectors") && !isPacked(ink)) drawVectors(context, view, group);
     context.strokeStyle = ink;
-    drawSymbols(context, group, plots.length * CROWDED_PIXELS > view.width * view.height ? 3.5 : 5.5);
+    drawSymbols(context, group, room < ROOM_FOR.largeSymbols ? 3.5 : 5.5);
   }
 }
 
