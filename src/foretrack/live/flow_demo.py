@@ -13,8 +13,8 @@ _PARTS: tuple[Part, ...] = ("sectors", "capacities", "areas")
 
 def paris(sectors: Airspace) -> FlowSources:
     areas = [
-        _area("DEMO-EAST", 5_000, (3.2, 48.55), (3.75, 48.55), (3.75, 48.85), (3.2, 48.9)),
-        _area("DEMO-WEST", 5_000, (1.0, 48.6), (1.55, 48.55), (1.6, 48.9), (1.1, 48.95)),
+        _area("DEMO-SOUTH", 5_000, (2.35, 48.2), (2.75, 48.2), (2.75, 48.42), (2.35, 48.45)),
+        _area("DEMO-WEST", 5_000, (1.8, 49.0), (2.15, 49.0), (2.2, 49.25), (1.8, 49.25)),
     ]
     return FlowSources(
         sectors,

@@ -25,7 +25,9 @@ const expected = (board: Board) => board.hotspots.filter((hotspot) => hotspot.ou
 function method({ basis, change, effect }: Answer, status: Status): string | undefined {
   if (!change?.reservations?.length) return undefined;
   if (change.detour) {
-    const stuck = effect!.still_crossing.length ? " Flights that begin or end at the area stay in it." : "";
+    const stuck = effect!.still_crossing.length
+      ? " Flights that are at the area already, or end there, stay in it."
+      : "";
     return `The detours are drawn by a rule, and are no prediction.${stuck}`;
   }
   if (basis !== "predicted") return `The ${basis === "plans" ? "plans" : "forecasts"} stand as they are.`;

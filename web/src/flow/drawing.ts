@@ -16,6 +16,8 @@ export interface Stroke {
 type Point = [x: number, y: number];
 
 const PICK_PIXELS = 8;
+/** As shares of the map. Its middle has the name of the picked sector. */
+const LABEL_AT = [0.15, 0.75] as const;
 const MANY_STROKES = 30;
 
 const projected = (view: View, { line }: Stroke) =>
@@ -85,7 +87,7 @@ export function drawRoutes(
     if (stroke.ghost || (strokes.length > MANY_STROKES && !stroke.isLive && !isPicked(stroke))) continue;
     const { at, heading } = nearest(
       stroke.isLive ? points.slice(0, 2) : points,
-      stroke.isLive ? points[0]! : [view.width / 2, view.height / 2],
+      stroke.isLive ? points[0]! : [view.width * LABEL_AT[0], view.height * LABEL_AT[1]],
     );
     drawArrow(context, at, heading);
     if (isPicked(stroke) && stroke.label && view.contains(...at)) drawLabel(context, view, at, stroke.label);
