@@ -166,3 +166,10 @@ def test_aircraft_that_fly_head_on_at_one_level_are_a_close_pair(above_ft, besid
 def test_an_aircraft_stays_between_polls_that_are_seldom():
     tracks = straight(duration=110, step=22)
     assert (at(tracks, 110 + 37).aircraft.height, at(tracks, 110 + 45).aircraft.height) == (1, 0)
+
+
+@pytest.mark.parametrize("destination", ["OSL", None])
+def test_a_landing_is_given_to_the_airport_that_it_is_at(destination):
+    tracks = arrivals(1).with_columns(destination=pl.lit(destination, pl.String))
+    seconds = (tracks["timestamp"].max() - START).seconds - 100
+    assert at(tracks, seconds).aircraft["landing_airport"].to_list() == ["ENGM"]

@@ -1,26 +1,22 @@
 """One live cycle: take in, score and forecast."""
 
-from functools import cache
-
 import numpy as np
 import polars as pl
-from scipy.spatial import KDTree
 
-from foretrack import geo
 from foretrack.anomaly.monitor import Monitor
 from foretrack.arrays import Array, latest
 from foretrack.feeds.feed import Batch
 from foretrack.forecast.forecaster import CHUNK, Forecaster
 from foretrack.forecast.learned import Learned
-from foretrack.forecast.paths import AHEAD, RIGHT, Paths, sample
+from foretrack.forecast.paths import Paths
 from foretrack.forecast.spec import Spec
 from foretrack.forecast.tables import Issues, landing_times
 from foretrack.learning.runtime import in_parallel
+from foretrack.live.arrivals import Arrivals
 from foretrack.live.legs import Legs
 from foretrack.live.picture import Picture
 from foretrack.live.scoring import Scorer
 from foretrack.live.traffic import LONGEST_SILENCE_S, Traffic
-from foretrack.tracks.airports import airports
 from foretrack.tracks.cleaning import without_faults
 from foretrack.tracks.fixes import TRACKED_FOR_S, Fixes
 from foretrack.tracks.resampling import velocity
@@ -28,8 +24,6 @@ from foretrack.tracks.schema import COLUMNS, DETAILS
 
 # The latest known value of each of these stands.
 _STANDING = ("flight_id", "squawk", "icao24", *DETAILS)
-# A predicted landing is given to an airport with scheduled flights within this distance.
-LANDING_AIRPORT_KM = 12
 SCORE_STANDS_S = 60
 LONGEST_POLL_S = 300
 
@@ -43,7 +37,7 @@ class Sky:
 
     def _restart(self) -> None:
         method = self.forecaster.method
-        self._legs, self._scorer = Legs(), Scorer(self.monitor)
+        self._legs, self._scorer, self._arrivals = Legs(), Scorer(self.monitor), Arrivals()
         self._traffic = Traffic((method.spec if isinstance(method, Learned) else Spec()).memory_s)
         self._flights = pl.DataFrame(
             schema={"number": pl.Int64} | {name: COLUMNS[name] for name in _STANDING}
@@ -82,7 +76,7 @@ class Sky:
         )
         aircraft = aircraft.with_columns(
             landing_at=landing_times(issues, paths),
-            landing_airport=_landing_airports(paths),
+            landing_airport=self._arrivals.airports(paths, aircraft["destination"], batch.now_ms),
             model=pl.Series(dispatch.names).gather(dispatch.chosen),
         )
         numbers = aircraft.drop_in_place("number").to_numpy()
@@ -134,22 +128,3 @@ class Sky:
         ):
             states = states.join(known, on="number", how="left", maintain_order="left")
         return states.select("flight_id", pl.exclude("flight_id"))
-
-
-@cache
-def _scheduled_airports() -> tuple[KDTree, pl.Series]:
-    """With a null after the last code, which is where the tree points when none is near."""
-    known = airports()
-    scheduled = known.iata.is_not_null()
-    return KDTree(known.position[scheduled.to_numpy()]), known.icao.filter(scheduled).extend_constant(None, 1)
-
-
-def _landing_airports(paths: Paths) -> pl.Series:
-    tree, codes = _scheduled_airports()
-    nearest, landing = np.full(len(paths.landing_s), len(codes) - 1), np.isfinite(paths.landing_s)
-    if landing.any():
-        paths = paths[landing]
-        end = sample(paths.points, paths.landing_s[:, None])
-        where = geo.normalised(paths.frames.place(end[..., AHEAD], end[..., RIGHT])[:, 0])
-        nearest[landing] = tree.query(where, distance_upper_bound=LANDING_AIRPORT_KM / geo.EARTH_RADIUS_KM)[1]
-    return codes.gather(nearest)
