@@ -181,7 +181,7 @@ def test_what_is_no_usable_store_is_refused_and_left_alone(tmp_path):
     store = Store(tmp_path / "store")
     store.add(BEFORE)
     (store.folder / "2024-03-01.parquet").write_bytes(b"PAR1 and no more")
-    with pytest.raises(InputError, match=r"2024-03-01\.parquet: this day of the store is damaged"):
+    with pytest.raises(InputError, match=r"2024-03-01\.parquet: this part of the store is damaged"):
         store.add(AFTER)
     (store.folder / "_foretrack_store.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="format 2"):

@@ -1,5 +1,6 @@
 """Foretrack learns from recorded flights how an airspace is flown."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from foretrack.routes.predictor import RoutePredictor
     from foretrack.tracks.cleaning import clean
     from foretrack.tracks.resampling import derive_velocity, resample
+
+# Otherwise merely importing ONNX Runtime stores a device id and reports to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Airspace",

@@ -2,11 +2,9 @@
 
 import logging
 import math
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +35,11 @@ class _Pool(Workers):
             return
         if not self._executor:
             self._start()
-        parent = os.getpid() if os.name == "posix" and not self._scheduler else None
         running: set[Future[Any]] = set()
         failure: BaseException | None = None
         while True:
             while not failure and len(running) < (self._count or 1) and (job := next_job()):
-                running.add(self._submit(replace(job, parent=parent)))
+                running.add(self._submit(job))
             if not running:
                 break
             done, running = wait(running, return_when=FIRST_COMPLETED)

@@ -1,11 +1,9 @@
 """Running one trial, in this process or on a worker. It writes nothing, and returns all that it found."""
 
 import math
-import os
 import threading
 import time
 from dataclasses import dataclass, replace
-from functools import cache
 
 import torch
 
@@ -32,7 +30,7 @@ class _PrunedError(Exception):
 class Job:
     """The model is finished and returned if its score is ``keep_below`` or lower.
 
-    ``fingerprint`` names the flights, which a worker prepares once. It ends when its ``parent`` process is gone.
+    ``fingerprint`` names the flights, which a worker prepares once.
     """
 
     config: Config
@@ -42,11 +40,8 @@ class Job:
     choices: Choices
     limits: list[float]
     keep_below: float
-    parent: int | None = None
 
     def __call__(self) -> tuple[Trial, ModelFile | None]:
-        if self.parent:
-            _end_with(self.parent)
         with _turn:
             # Sums differ in their last digits with the number of threads.
             threads = torch.get_num_threads()
@@ -82,18 +77,6 @@ class Job:
         trial = Trial(self.point, self.seed, self.choices, not trained, measures, list(map(_row, checks)), 0)
         file = trained.finish() if trained and trial.score(config.objective) <= self.keep_below else None
         return replace(trial, seconds=time.monotonic() - started), file
-
-
-@cache
-def _end_with(parent: int) -> None:
-    """A killed sweep's workers would train on, and then wait for ever to hand in their models."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def forget_flights() -> None:

@@ -1,14 +1,13 @@
 """Columns that no source reports. The airports know a flight's future: they are for filters and labels."""
 
-import re
 from functools import cache
 
 import numpy as np
 import polars as pl
-import rs1090
 
 from foretrack import geo
 from foretrack.arrays import Array
+from foretrack.forecast.countries import country_of_address
 from foretrack.ingest.filters import AIRPORT_REACH_KM, HIGHEST_END_FT, KM_PER_DEGREE
 from foretrack.tracks.airports import airports
 from foretrack.tracks.endings import HIGHEST_AIRPORT_FT
@@ -35,7 +34,7 @@ def with_inferred(tracks: pl.DataFrame, preferred: tuple[str, ...] = ()) -> pl.D
     found = _airports_at(ends, np.repeat([CLIMB_FT_PER_KM, GLIDE_FT_PER_KM], len(first)), preferred)
     codes = airports().icao.gather(pl.Series(found).replace(-1, None))
     addresses = tracks["icao24"].unique().drop_nulls()
-    countries = pl.Series([_country(address) for address in addresses], dtype=pl.String)
+    countries = pl.Series([country_of_address(address) for address in addresses], dtype=pl.String)
     return tracks.with_columns(
         inferred_origin=codes[flight],
         inferred_destination=codes[flight + len(first)],
@@ -82,11 +81,3 @@ def _by_latitude() -> tuple[Array, Array]:
     latitudes = geo.to_degrees(airports().position)[0]
     order = np.argsort(latitudes, kind="stable")
     return order, latitudes[order]
-
-
-def _country(address: str) -> str | None:
-    """The state that ICAO allotted the address to. One that starts with ``~`` is not ICAO's."""
-    if not re.fullmatch(r"[0-9a-f]{6}", address):
-        return None
-    country = str(rs1090.aircraft_information(address).get("country", "Unknown"))
-    return None if country.startswith(("Unknown", "Unassigned", "ICAO")) else country

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from foretrack.errors import InputError
 from foretrack.files import atomic
 from foretrack.ingest.account import Account
-from foretrack.ingest.pieces import AIRCRAFT, as_fixes, scan, write_piece
+from foretrack.ingest.pieces import AIRCRAFT, as_fixes, checked, scan, write_piece
 from foretrack.ingest.store import Store
 from foretrack.ingest.workers import Workers
 from foretrack.readers import Reading
@@ -70,7 +70,9 @@ class Journal:
             return
         with self.store.scratch() as scratch:
             pieces = [
-                write_piece(scan(parts[at : at + PARTS_IN_A_PIECE]).collect(), scratch / f"{at}.piece")
+                write_piece(
+                    scan(checked(parts[at : at + PARTS_IN_A_PIECE])).collect(), scratch / f"{at}.piece"
+                )
                 for at in range(0, len(parts), PARTS_IN_A_PIECE)
             ]
             self.store.accept(pieces, scratch, Workers(1))

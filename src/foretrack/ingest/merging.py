@@ -13,7 +13,17 @@ from foretrack.files import atomic
 from foretrack.ingest.account import Account
 from foretrack.ingest.filters import Filters
 from foretrack.ingest.joining import join_flights
-from foretrack.ingest.pieces import AIRCRAFT, ROW_GROUP, SHARDS, Piece, Shards, holding, scan, shard_ranges
+from foretrack.ingest.pieces import (
+    AIRCRAFT,
+    ROW_GROUP,
+    SHARDS,
+    Piece,
+    Shards,
+    checked,
+    holding,
+    scan,
+    shard_ranges,
+)
 from foretrack.ingest.workers import Workers
 from foretrack.progress import steps
 from foretrack.tracks.legs import LONGEST_CRUISE_GAP_S
@@ -35,7 +45,7 @@ def merge(
     covered = set(fresh.select(_DAY).unique().collect(engine="streaming")["day"])
     days = _days_in_reach(fresh) | _days_with_same_ids(fresh, stored)
     rows_by_shard = sum((piece.rows_by_shard for piece in pieces), np.zeros(SHARDS, int))
-    near = scan([path for (day, _), path in stored.items() if day in days])
+    near = scan(checked([path for (day, _), path in stored.items() if day in days]))
     for shard, count in near.group_by("shard").len().collect(engine="streaming").iter_rows():
         rows_by_shard[shard] += count
 

@@ -14,11 +14,13 @@ import numpy as np
 import polars as pl
 
 from foretrack.arrays import Array
+from foretrack.errors import InputError
 from foretrack.files import atomic
 from foretrack.ingest.account import Account
 from foretrack.ingest.filters import Filters
 from foretrack.readers import Reading
 from foretrack.readers.conforming import source_flight_id
+from foretrack.readers.parquet import checked_extent
 from foretrack.tracks.schema import COLUMNS, IDENTIFIERS
 
 SHARDS = 4096
@@ -91,6 +93,21 @@ def scan(paths: Sequence[Path], shards: Shards | None = None) -> pl.LazyFrame:
         list(paths), schema=SCHEMA, missing_columns="insert", glob=False, hive_partitioning=False
     )
     return rows if shards is None else rows.filter(pl.col("shard").is_between(*shards))
+
+
+def checked(paths: Sequence[Path]) -> Sequence[Path]:
+    """Stored files, which may have been damaged since they were written."""
+    for path in paths:
+        with path.open("rb") as file:
+            try:
+                checked_extent(file)
+            except InputError:
+                raise damaged(path) from None
+    return paths
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path}: this part of the store is damaged. Move it away, and add its sources again")
 
 
 def holding(pieces: Sequence[Piece], shards: Shards) -> list[Path]:

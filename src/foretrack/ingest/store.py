@@ -25,7 +25,7 @@ from foretrack.files import atomic
 from foretrack.ingest.account import Account
 from foretrack.ingest.filters import Filters
 from foretrack.ingest.merging import DayFile, merge
-from foretrack.ingest.pieces import Piece, scan
+from foretrack.ingest.pieces import Piece, damaged, scan
 from foretrack.ingest.staging import stage_frame
 from foretrack.ingest.workers import Workers
 from foretrack.readers.options import DEFAULTS
@@ -172,9 +172,7 @@ class Store:
             try:
                 scan([path]).select(pl.all().null_count(), newest=pl.col("timestamp").max()).collect()
             except pl.exceptions.PolarsError:
-                raise InputError(
-                    f"{path}: this day of the store is damaged. Move it away, and add its sources again"
-                ) from None
+                raise damaged(path) from None
 
     def _clear_abandoned_work(self) -> None:
         for folder in self.folder.glob("_work/*/"):

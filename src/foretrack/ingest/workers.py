@@ -1,8 +1,10 @@
 """Running jobs in this process, on local cores or on a Dask cluster, through one interface."""
 
 import logging
+import os
 import signal
 import threading
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice
 from logging.handlers import BufferingHandler
+from multiprocessing import resource_tracker
 from typing import Any, Self, TypeVar
 
 from foretrack.errors import ForetrackError, InputError
@@ -88,8 +91,16 @@ class Workers:
         self._count = self._count or min(loky.cpu_count(), MOST_LOCAL_WORKERS)
         # Idle workers come and go by design.
         warnings.filterwarnings("ignore", "A worker (stopped|was restarted)", module="loky")
-        # The timeout ends workers whose parent was killed.
-        pool: Executor = loky.ProcessPoolExecutor(self._count, timeout=20, env=_ONE_THREAD | _NO_LEAK_CHECK)
+        if os.name == "posix":
+            # Started later, it would undo the mask of _deaf_to_ctrl_c.
+            resource_tracker.ensure_running()
+        pool: Executor = loky.ProcessPoolExecutor(
+            self._count,
+            timeout=20,
+            initializer=_end_with,
+            initargs=[os.getpid()],
+            env=_ONE_THREAD | _NO_LEAK_CHECK,
+        )
         self._executor = self._open.enter_context(pool)
         return pool
 
@@ -122,6 +133,18 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _end_with(parent: int) -> None:
+    """The workers of a killed run would work on, and then wait for ever to hand in their results."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _oldest(pending: "deque[Future[Any]]") -> Any:

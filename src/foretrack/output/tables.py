@@ -1,7 +1,7 @@
 """Tables as Parquet, CSV, JSON or GeoJSON files."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ import polars.selectors as cs
 
 from foretrack.errors import InputError
 from foretrack.files import atomic, check_writable
-from foretrack.progress import task
+from foretrack.progress import steps, task
 
 TABLE_FORMATS = (".parquet", ".csv", ".json", ".geojson")
+_ROWS_AT_ONCE = 200_000
 _FORMULA = r"^([=+\-@\t\r])"
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 
@@ -32,8 +33,8 @@ def write_table(table: pl.DataFrame, path: Path, lines: Sequence[str] = ()) -> N
     check_output(path)
     writers: dict[str, Callable[[Path], object]] = {
         ".parquet": table.write_parquet,
-        ".csv": lambda to: _inert(table).write_csv(to, datetime_format=_ISO_TIME),
-        ".json": lambda to: _iso_times(table).write_json(to),
+        ".csv": lambda to: _write_csv(table, to),
+        ".json": lambda to: _write_records(table, to),
         ".geojson": lambda to: to.write_bytes(orjson.dumps(_geojson(_iso_times(table), lines))),
     }
     with task(f"Writing {path.name}"), atomic(path) as partial:
@@ -50,6 +51,26 @@ def rounded(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(cs.float().round(3)).with_columns(
         (cs.float() & cs.ends_with("_ft", "_s")).round(0)
     )
+
+
+def _parts(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Polars does not heed Ctrl-C while it writes text."""
+    return steps(table.iter_slices(_ROWS_AT_ONCE), -(-table.height // _ROWS_AT_ONCE))
+
+
+def _write_csv(table: pl.DataFrame, path: Path) -> None:
+    with path.open("wb") as file:
+        _inert(table.clear()).write_csv(file)
+        for part in _parts(table):
+            _inert(part).write_csv(file, include_header=False, datetime_format=_ISO_TIME)
+
+
+def _write_records(table: pl.DataFrame, path: Path) -> None:
+    with path.open("wb") as file:
+        file.write(b"[")
+        for number, part in enumerate(_parts(table)):
+            file.write(b"," * (number > 0) + _iso_times(part).write_json()[1:-1].encode())
+        file.write(b"]")
 
 
 def _inert(table: pl.DataFrame) -> pl.DataFrame:

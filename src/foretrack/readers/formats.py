@@ -13,8 +13,9 @@ from foretrack.readers.documents import is_json, objects, parse_json, to_table, 
 from foretrack.readers.layouts import from_table
 from foretrack.readers.messages import merge_messages
 from foretrack.readers.options import DEFAULTS, ReadOptions
+from foretrack.readers.parquet import PARQUET
 from foretrack.readers.reading import Reading, combine
-from foretrack.readers.tables import PARQUET, is_parquet, parse_table, read_parquet, with_plain_headers
+from foretrack.readers.tables import is_parquet, parse_table, read_parquet, with_plain_headers
 
 _NOT_A_TABLE = re.compile(rb'"(hex|frame|states|now)"')
 

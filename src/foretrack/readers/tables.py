@@ -1,5 +1,6 @@
 """Any table, from Parquet, CSV or JSON files, or from frames."""
 
+import io
 import re
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from foretrack.errors import InputError
 from foretrack.readers.content import UnrelatedFileError, head, load, naming
 from foretrack.readers.delimited import distinct_names, parse_delimited
 from foretrack.readers.documents import is_json, parse_json, to_series, to_table
+from foretrack.readers.parquet import PARQUET, checked_extent
 from foretrack.readers.sources import Source, expand, is_path, listed
 
-PARQUET = b"PAR1"
 _REFUSED = {
     b"PK\x03\x04": "is a zip file, such as KMZ or XLSX: unpack it, or save it as CSV",
     b"```": "begins with a Markdown code fence: remove the lines of backticks",
@@ -43,6 +44,7 @@ def is_parquet(path: Path) -> bool:
 def read_parquet(path: Path) -> pl.DataFrame:
     # Opened once, since a recording replaces its newest file every few seconds.
     with path.open("rb") as file:
+        checked_extent(file)
         return with_plain_headers(pl.read_parquet(file))
 
 
@@ -51,6 +53,7 @@ def parse_table(data: bytes, where: str = "") -> pl.DataFrame:
         if data.startswith(start):
             raise UnrelatedFileError(problem)
     if data.startswith(PARQUET):
+        checked_extent(io.BytesIO(data))
         return with_plain_headers(pl.read_parquet(data))
     return with_plain_headers(
         to_table(parse_json(data, where)) if is_json(data) else parse_delimited(data, where)

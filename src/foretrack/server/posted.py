@@ -1,6 +1,7 @@
 """Files that clients send. The readers get a temporary file of the server's naming, and never a client's text."""
 
 import asyncio
+import io
 import logging
 import tempfile
 from collections.abc import AsyncIterator, Iterator
@@ -12,7 +13,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
 
-import polars as pl
 from fastapi import Depends, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
@@ -20,7 +20,7 @@ from foretrack.errors import InputError
 from foretrack.readers import Reading, ReadOptions, read_tracks
 from foretrack.readers.archives import Archive, is_archive
 from foretrack.readers.content import GZIP, gunzip, naming
-from foretrack.readers.tables import PARQUET
+from foretrack.readers.parquet import PARQUET, checked_extent
 from foretrack.readers.traces import plain_size
 
 LARGEST_FILE_BYTES = 256 << 20
@@ -114,8 +114,7 @@ def _check_unpacked_size(path: Path, content: bytes) -> None:
     if content.startswith(GZIP):
         raise InputError("is compressed twice; send it compressed once at most")
     if content.startswith(PARQUET):
-        table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        if table.select(pl.len()).collect().item() * len(table.collect_schema()) > MOST_PARQUET_CELLS:
+        if checked_extent(io.BytesIO(content)).cells > MOST_PARQUET_CELLS:
             raise HTTPException(413, f"the table has over {MOST_PARQUET_CELLS:,} cells, the limit")
     elif is_archive(path, content):
         size = 0
