@@ -14,6 +14,7 @@ from foretrack.anomaly.monitor import Monitor
 from foretrack.errors import ForetrackError
 from foretrack.feeds.feed import Batch, Feed, FeedStatus
 from foretrack.feeds.replay import Playback, Replay
+from foretrack.flow.priority import right_of_way
 from foretrack.forecast.forecaster import Forecaster
 from foretrack.live.history import History
 from foretrack.live.picture import Picture
@@ -92,6 +93,7 @@ class Watch:
             return f"no cycle has ended for {silent_s:.0f} s"
         return self.snapshot.error
 
+    @right_of_way()
     def cycle(self) -> None:
         """A step that fails costs only itself and the steps that need its result."""
         began, before, self._errors = time.monotonic(), self.snapshot, []

@@ -35,7 +35,7 @@ def write_table(table: pl.DataFrame, path: Path, lines: Sequence[str] = ()) -> N
         ".parquet": table.write_parquet,
         ".csv": lambda to: _write_csv(table, to),
         ".json": lambda to: _write_records(table, to),
-        ".geojson": lambda to: to.write_bytes(orjson.dumps(_geojson(_iso_times(table), lines))),
+        ".geojson": lambda to: to.write_bytes(orjson.dumps(_geojson(iso_times(table), lines))),
     }
     with task(f"Writing {path.name}"), atomic(path) as partial:
         writers[path.suffix.lower()](partial)
@@ -69,7 +69,7 @@ def _write_records(table: pl.DataFrame, path: Path) -> None:
     with path.open("wb") as file:
         file.write(b"[")
         for number, part in enumerate(_parts(table)):
-            file.write(b"," * (number > 0) + _iso_times(part).write_json()[1:-1].encode())
+            file.write(b"," * (number > 0) + iso_times(part).write_json()[1:-1].encode())
         file.write(b"]")
 
 
@@ -80,7 +80,7 @@ def _inert(table: pl.DataFrame) -> pl.DataFrame:
     return table.rename(lambda name: re.sub(_FORMULA, r"'\1", name))
 
 
-def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
+def iso_times(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(cs.datetime().dt.strftime(_ISO_TIME))
 
 

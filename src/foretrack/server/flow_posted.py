@@ -21,7 +21,7 @@ from foretrack.flow.load import SectorLoad
 from foretrack.flow.outlook import Effect, check_size, effect_of, outlook, with_hourly_entries
 from foretrack.flow.plans import NO_RESERVATIONS, Plans, reservation_rows, reserving
 from foretrack.live.flow import Flow
-from foretrack.output.tables import _iso_times
+from foretrack.output.tables import iso_times
 from foretrack.server import flow_wire as wire
 from foretrack.server.flow_bodies import PlansRoute
 from foretrack.server.posted import collected
@@ -59,7 +59,7 @@ router = APIRouter(
 
 def answer(**fields: object) -> Response:
     """Frames become lists of rows, without a Python object for each."""
-    content = orjson.dumps(fields, default=lambda table: orjson.Fragment(_iso_times(table).write_json()))
+    content = orjson.dumps(fields, default=lambda table: orjson.Fragment(iso_times(table).write_json()))
     return Response(content, media_type="application/json")
 
 
