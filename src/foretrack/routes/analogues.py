@@ -4,7 +4,7 @@ Every route is told at the same stations, in nautical miles along and across the
 network gives each earlier flight a weight at each station, and the route is the weighted median.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from foretrack.airspace.paths import EARTH_RADIUS_NM, Paths, at, distance_nm
 from foretrack.arrays import Array
 from foretrack.routes.flights import Identity
 from foretrack.routes.history import History, city_pairs
+from foretrack.routes.winds import Winds, direction
 
 STATIONS = 64
 EVEN = np.linspace(0, 1, STATIONS, dtype=np.float32)
@@ -21,7 +22,10 @@ SHARE = np.where(EVEN < 0.5, 2 * EVEN**2, 1 - 2 * (1 - EVEN) ** 2)
 SHAPE_STATIONS = np.array([4, 9, 14, 19, 24, 29, 34, 39, 44, 49, 54, 59])
 ACROSS, ELAPSED, ALTITUDE, ALONG, SEEN = range(5)
 SECONDS_PER_NM = 8
-NUMBERS = 20 + 3 * len(SHAPE_STATIONS)
+STILL_AIR_KT = 455
+# A candidate's numbers: how like the flight it is, then facts of its trip, the wind and its shape.
+LIKENESS = 17
+NUMBERS = LIKENESS + 3 + 12 + 3 * len(SHAPE_STATIONS)
 # The median is softened to the mean between these quantiles, which keeps the route smooth.
 MIDDLE = (0.45, 0.55)
 OTHER_QUANTILES = np.array([0.06, 0.27, 0.73, 0.94])
@@ -85,8 +89,14 @@ def frames(start: Array, end: Array) -> Array:
     return np.stack([start, onward, np.cross(start, onward)], axis=1)
 
 
+def as_flown(history: History, rows: Array) -> Array:
+    """Flights of the history, told at their own stations."""
+    who = history.identity.take(rows)
+    return _bent(history, np.stack([who.start, who.end], axis=1), rows)
+
+
 def gather(
-    history: History, who: Identity, rows: Array, known_s: Array, lead_s: Array, leaves_s: Array
+    history: History, winds: Winds, who: Identity, rows: Array, known_s: Array, lead_s: Array, leaves_s: Array
 ) -> Analogues:
     """Tell each flight's candidate ``rows`` at its stations. ``leaves_s`` is its planned take-off, or NaN."""
     ends, pair = city_pairs(who)
@@ -138,7 +148,46 @@ def gather(
         geo.dot(frames(who.start, who.end)[:, 1], geo.east_and_north(who.start)[0])[:, None],
     ]
     stacked = np.nan_to_num(np.stack(np.broadcast_arrays(*facts), axis=-1, dtype=np.float32))
-    return Analogues(rows, link, routes, stacked, trip)
+    found = Analogues(rows, link, routes, stacked, trip)
+    blown = np.empty((*rows.shape, 12), np.float32)
+    for flights in np.array_split(np.argsort(known_s), len(rows) // 512 + 1):
+        blown[flights] = _in_the_wind(found, flights, winds, who.take(flights), known_s[flights])
+    return replace(found, facts=np.concatenate([stacked, blown], axis=-1))
+
+
+def _in_the_wind(found: Analogues, flights: Array, winds: Winds, who: Identity, known_s: Array) -> Array:
+    """How each candidate's route compares with the others in today's wind, since airlines choose by that.
+
+    Its time, its length, its tailwind in six parts, and in four how much later it would be than it was.
+    """
+    links, first, link = np.unique(found.link[flights], return_index=True, return_inverse=True)
+    routes, frame = found.routes[links], frames(who.start, who.end)[first // link.shape[1]]
+    cuts = np.append(SHAPE_STATIONS - 3, SHAPE_STATIONS[-1] + 2)
+    middle, ends = (
+        _positions(routes[:, ALONG, each], routes[:, ACROSS, each], frame) for each in (SHAPE_STATIONS, cuts)
+    )
+    step = np.diff(ends, axis=1)
+    tailwind = winds.tailwinds(known_s, middle, direction(middle, step), link)
+    nm, took_s = EARTH_RADIUS_NM * geo.length(step)[link], np.diff(routes[:, ELAPSED, cuts])[link]
+    takes_s, trip = 3600 * nm / (STILL_AIR_KT + tailwind), np.maximum(found.trip_nm[flights], 1)
+    late = (takes_s - took_s).cumsum(axis=-1)[..., 2::3]
+    numbers = np.concatenate(
+        [
+            100 * takes_s.sum(axis=-1, keepdims=True) / (SECONDS_PER_NM * trip[:, None, None]),
+            100 * nm.sum(axis=-1, keepdims=True) / trip[:, None, None],
+            (tailwind[..., ::2] + tailwind[..., 1::2]) / 20,
+            late / scales(trip, SHAPE_STATIONS[2::3])[:, None, ELAPSED],
+        ],
+        axis=-1,
+    )
+    present = (found.rows[flights] >= 0)[..., None]
+    compared: Array = np.arcsinh(numbers - numbers.mean(axis=1, keepdims=True, where=present))
+    return np.nan_to_num(compared)
+
+
+def _positions(along: Array, across: Array, frame: Array) -> Array:
+    position: Array = geo.to_vectors(*np.degrees(np.array([across, along], float) / EARTH_RADIUS_NM)) @ frame
+    return position
 
 
 def _bent(history: History, ends: Array, rows: Array) -> Array:
@@ -223,8 +272,7 @@ def blend(
         (apart.argmin(axis=1)[:, None] == routes[:, None]).astype(np.float32), weight[:, None]
     )
 
-    angle_x, angle_y = xs.astype(float) / EARTH_RADIUS_NM, ys.astype(float) / EARTH_RADIUS_NM
-    position = geo.to_vectors(np.degrees(angle_y), np.degrees(angle_x)) @ frames(who.start, who.end)[:, None]
+    position = _positions(xs, ys, frames(who.start, who.end)[:, None])
     shared = {"seconds": np.maximum.accumulate(best[:, ELAPSED], axis=1), "spread": spread}
     repeated = {name: rows.astype(float).repeat(len(routes), axis=0) for name, rows in shared.items()}
     repeated["altitude"] = altitudes.astype(float)

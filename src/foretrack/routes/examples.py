@@ -15,10 +15,12 @@ from foretrack.routes.flights import Flights
 from foretrack.routes.history import History
 from foretrack.routes.networks import lateral_cost
 from foretrack.routes.profiles import Profiles
+from foretrack.routes.winds import Winds
 
 FLOWN_POINTS = 40
 AGES_H = (1, 3, 3, 3, 6, 18)
 SHORTEST_TRIP_NM = 30
+HIDDEN_SHARE, NOISE = 0.25, 0.15
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,19 @@ class HistoryExamples:
         seen = (flown[:, analogues.SEEN] > 0.999).astype(np.float32)
         return inputs, {"values": flown[:, : analogues.ALONG].copy(), "seen": seen, "scale": inputs["scale"]}
 
+    def degraded(self, picked: Array, rng: np.random.Generator) -> Examples:
+        """At every eighth station, with candidates hidden and numbers blurred, so that no day is learned by heart."""
+        inputs, labels = self.take(picked, np.arange(rng.integers(8), analogues.STATIONS, 8))
+        shown = inputs["present"] * (rng.random(inputs["present"].shape) > HIDDEN_SHARE)
+        inputs["present"] = np.where(shown.any(axis=1, keepdims=True), shown, inputs["present"])
+        blurred = inputs["candidate"][..., analogues.LIKENESS :]
+        blurred += NOISE * rng.standard_normal(blurred.shape, np.float32)
+        return inputs, labels
 
-def history_examples(history: History, rng: np.random.Generator) -> HistoryExamples | None:
+
+def history_examples(
+    history: History, profiles: Profiles, rng: np.random.Generator
+) -> HistoryExamples | None:
     """Each flown flight, with the flights that had ended some hours before it."""
     who = history.identity
     trip = distance_nm(who.start, who.end)
@@ -119,8 +132,6 @@ def history_examples(history: History, rng: np.random.Generator) -> HistoryExamp
     rows = np.flatnonzero((trip > SHORTEST_TRIP_NM) & direct & (candidates >= 0).any(axis=1))
     if not len(rows):
         return None
-    found, own = (
-        analogues.gather(history, who.take(rows), each, known[rows], lead[rows], history.takeoff_s[rows])
-        for each in (candidates[rows], rows[:, None])
-    )
-    return HistoryExamples(rows, found, own.routes[own.link[:, 0]])
+    times = (known[rows], lead[rows], history.takeoff_s[rows])
+    found = analogues.gather(history, Winds(history, profiles), who.take(rows), candidates[rows], *times)
+    return HistoryExamples(rows, found, analogues.as_flown(history, rows))

@@ -196,6 +196,11 @@ class Weigher(Network):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
+    def hidden_matrices(self) -> list[Tensor]:
+        return [
+            each.weight for each in self.modules() if isinstance(each, nn.Linear) and each is not self.head
+        ]
+
     def forward(self, inputs: Batch) -> Batch:
         absent, shape = -1e4 * (1 - inputs["present"]), inputs["shape"].mT
         with mixed_precision(self):
@@ -222,5 +227,7 @@ class Weigher(Network):
         weight = outputs["weights"].gather(-1, order)
         quantile = weight.cumsum(-1) - weight / 2
         score = (2 * weight * error * ((error > 0).float() - quantile)).sum(-1)
-        mean = (8 * torch.log1p(score / 8) * seen[:, None]).sum((0, 2)) / seen.sum().clamp(min=1)
+        # Errors to the side count for more where they are miles wider.
+        score = torch.cat([score[:, :1] * (labels["scale"][:, :1] / 12).sqrt(), score[:, 1:]], 1)
+        mean = (20 * torch.log1p(score / 20) * seen[:, None]).sum((0, 2)) / seen.sum().clamp(min=1)
         return {"across": mean[0], "elapsed": 0.4 * mean[1], "altitude": 0.2 * mean[2]}

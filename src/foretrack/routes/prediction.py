@@ -19,11 +19,13 @@ from foretrack.routes.flights import Flights
 from foretrack.routes.history import History, city_pairs, unseen_s
 from foretrack.routes.model import RouteModel, with_tokens
 from foretrack.routes.trajectories import Trajectories, spliced
+from foretrack.routes.winds import Winds
 
 Result = TypeVar("Result")
 
 HISTORY_AGE_S = 3 * 3600
 BATCH = 256
+FORTNIGHT_S = 14 * 86400
 LEAST_PROBABILITY = 0.04
 SAME_ROUTE_NM = 2
 LONGEST_RATIO, LONGEST_EXTRA_NM = 1.4, 60
@@ -63,7 +65,8 @@ class Setting:
         """Predict all flights, and hand each batch on at once, so that memory stays flat."""
         if len(flights) <= BATCH:
             return [use(self.predict(flights))]
-        order = np.lexsort((city_pairs(flights.identity)[1], flights.filed))
+        # Flights of one city pair share their candidates, and those of a fortnight their maps of the wind.
+        order = np.lexsort((city_pairs(flights.identity)[1], flights.clock_s // FORTNIGHT_S, flights.filed))
         batches = np.array_split(order, -(-len(flights) // BATCH))
         return in_parallel(lambda rows: use(self.predict(flights.take(rows))), batches)
 
@@ -112,7 +115,8 @@ class Setting:
         if not len(rows):
             return [], note
         who, lead = flights.identity.take(rows), np.full(len(rows), self.history_age_s)
-        found = analogues.gather(self.history, who, candidates[rows], known[rows], lead, leaves[rows])
+        winds = Winds.of(self.history, self.model.profiles)
+        found = analogues.gather(self.history, winds, who, candidates[rows], known[rows], lead, leaves[rows])
         outputs = self.model.weigher(found.inputs(np.arange(len(rows)), np.arange(analogues.STATIONS)))
         paths, probability = analogues.blend(found, outputs, who, flights.counts_back[rows])
         which, alternative, probability = self._chosen(probability)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from foretrack import geo
 from foretrack.airspace.paths import Paths, at, distance_nm
@@ -35,24 +36,30 @@ class Profiles:
     wind_from_west_kt: float = 0
 
     @classmethod
-    def learn(cls, history: History, prior: "Profiles | None") -> Self:
-        """What too few flights show is taken from the other types, and then from the prior."""
+    def learn(cls, history: History, prior: "Profiles", afresh: bool = False) -> Self:
+        """What too few flights show is taken from the other types, and then from the prior.
+
+        ``afresh`` takes from the prior only what no flight shows at all, such as climbs among overflights.
+        """
         samples, eastward = _samples(history)
         cruising = ~np.isnan(samples["speed"][:, 0])
-        wind = prior.wind_from_west_kt if prior else 0.0
+        wind = prior.wind_from_west_kt
         if cruising.sum() >= FEWEST_FLIGHTS and eastward[cruising].std() > 0.3:
             wind = float(np.polyfit(eastward[cruising], samples["speed"][cruising, 0], 1)[0])
         samples["speed"] -= wind * eastward[:, None]
         for name in ("climb", "descent"):
             tailwind = wind * eastward[:, None] * samples[name] / CRUISE_FT
             samples[f"{name}_speed"] = (samples[f"{name}_speed"] - tailwind) / samples["speed"]
-        types = dict(prior.types) if prior else {}
+        types = dict(prior.types)
+        if afresh:
+            unseen = [name for name, values in samples.items() if not _enough(values).any()]
+            types = {ANY_TYPE: {name: prior.types[ANY_TYPE][name] for name in unseen}}
         counted = history.table["typecode"].drop_nulls().value_counts().sort("typecode")
         for typecode in (ANY_TYPE, *counted.filter(counted["count"] >= FEWEST_FLIGHTS)["typecode"]):
             rows = (history.table["typecode"] == typecode).fill_null(False).to_numpy() | (
                 typecode == ANY_TYPE
             )
-            fallback = types.get(typecode) or types.get(ANY_TYPE, {})
+            fallback = types.get(typecode) or types[ANY_TYPE]
             types[typecode] = {
                 name: _median(values[rows], fallback.get(name)) for name, values in samples.items()
             }
@@ -73,7 +80,7 @@ class Profiles:
         row = paths.values["row"]
         own, leg = row % 1 == 0, row.astype(np.int64)
         flown, to_go = _from_airports(paths, lead_in, lead_out)
-        kind = self._kinds(flights)[paths.owner]
+        kind = self._kinds(flights.table)[paths.owner]
 
         level = flights.asked("level")[leg] * 100
         usual = self._look_up("level", kind, (flown + to_go), TRIP_NM)
@@ -92,7 +99,7 @@ class Profiles:
             self._look_up("descent_speed", kind, to_go, FROM_AIRPORT_NM),
         )
         share = np.where(np.minimum(flown, to_go) > FROM_AIRPORT_NM[-1], 1, share)
-        cruise = np.array([profile["speed"][0] for profile in self.types.values()])[kind]
+        cruise = self.cruise_kt(flights.table)[paths.owner]
         tailwind = self.wind_from_west_kt * _eastward(previous(paths.position), paths.position)
         knots = np.where(np.isnan(asked), cruise * share + tailwind * altitude / CRUISE_FT, asked * share)
         elapsed = paths.running_sum(3600 * paths.step_nm / np.maximum(knots, 30))
@@ -109,9 +116,16 @@ class Profiles:
         values = {"altitude": altitude, "seconds": seconds, "spread": spread, "vertex": own.astype(float)}
         return Paths(paths.counts, paths.position, values)
 
-    def _kinds(self, flights: Flights) -> Array:
+    def cruise_kt(self, flights: pl.DataFrame) -> Array:
+        """Each flight's speed in still air."""
+        knots: Array = np.array([profile["speed"][0] for profile in self.types.values()])[
+            self._kinds(flights)
+        ]
+        return knots
+
+    def _kinds(self, flights: pl.DataFrame) -> Array:
         index = {typecode: number for number, typecode in enumerate(self.types)}
-        return np.array([index.get(typecode, index[ANY_TYPE]) for typecode in flights.table["typecode"]], int)
+        return np.array([index.get(typecode, index[ANY_TYPE]) for typecode in flights["typecode"]], int)
 
     def _look_up(self, name: str, kind: Array, nm: Array, knots: Array) -> Array:
         table = np.array([profile[name] for profile in self.types.values()])
@@ -122,14 +136,19 @@ def _from_airports(paths: Paths, lead_in: Array, lead_out: Array) -> tuple[Array
     return paths.along + lead_in[paths.owner], (paths.length + lead_out)[paths.owner] - paths.along
 
 
+def westerlies(latitude: Array) -> Array:
+    """1 in the latitudes of the westerlies, and 0 in the tropics and near the poles."""
+    return np.interp(np.abs(np.sin(np.radians(latitude))), np.sin(np.radians([15, 30, 60, 75])), [0, 1, 1, 0])
+
+
 def _eastward(start: Array, end: Array) -> Array:
     """The eastward part of each step, within the latitudes of the westerlies."""
-    westerlies = np.interp(np.abs(end[:, 2]), np.sin(np.radians([15, 30, 60, 75])), [0, 1, 1, 0])
     across_meridians = start[:, 0] * end[:, 1] - start[:, 1] * end[:, 0]
     eastward: Array = across_meridians / np.maximum(
         geo.length(end - start) * np.hypot(end[:, 0], end[:, 1]), 1e-9
     )
-    return eastward * westerlies
+    eastward *= westerlies(geo.to_degrees(end)[0])
+    return eastward
 
 
 def _on_stated_times(paths: Paths, elapsed: Array, stated: Array) -> Array:
@@ -178,10 +197,15 @@ def _samples(history: History) -> tuple[dict[str, Array], Array]:
     )
 
 
+def _enough(values: Array) -> Array:
+    enough: Array = (~np.isnan(values)).sum(axis=0) >= FEWEST_FLIGHTS
+    return enough
+
+
 def _median(values: Array, fallback: list[float] | None) -> list[float]:
     with warnings.catch_warnings(action="ignore"):  # A column may be all NaN.
         medians = np.nanmedian(values, axis=0)
-    enough = (~np.isnan(values)).sum(axis=0) >= FEWEST_FLIGHTS
+    enough = _enough(values)
     if fallback is None:
         fallback = np.interp(np.arange(len(enough)), np.flatnonzero(enough), medians[enough]).tolist()
     return [float(f"{value:.4g}") for value in np.where(enough, medians, fallback)]

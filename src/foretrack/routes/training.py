@@ -23,7 +23,7 @@ from foretrack.learning.settings import LOOP_RANGES, check_settings
 from foretrack.learning.splits import held_out
 from foretrack.routes import analogues
 from foretrack.routes.evaluation import Bench, route_table
-from foretrack.routes.examples import PlanExamples, history_examples, plan_examples
+from foretrack.routes.examples import HistoryExamples, PlanExamples, history_examples, plan_examples
 from foretrack.routes.flights import Flights
 from foretrack.routes.history import History
 from foretrack.routes.model import (
@@ -49,7 +49,7 @@ FEWEST_FLIGHTS = 50
 FLIGHTS_FOR_A_FRESH_START = 10_000
 FEWEST_FLIGHTS_A_TOKEN = 8
 BATCH = 64
-EPOCHS = {"foretrack": 14, "muac": 120, "weigher": 4}
+EPOCHS = {"foretrack": 14, "muac": 120, "weigher": 5}
 FEWEST_STEPS = 600
 MOST_HELD_OUT = 2048
 SETTINGS = {name: LOOP_RANGES[name] for name in ("batch", "learning_rate", "weight_decay")} | {
@@ -120,7 +120,7 @@ def train(
     torch.manual_seed(recipe.seed)
     rng, marks, earlier = np.random.default_rng(recipe.seed), split(history), recipe.earlier
     prior = earlier or (RouteModel.load(GENERAL) if len(history) < FLIGHTS_FOR_A_FRESH_START else None)
-    profiles = Profiles.learn(history, prior.profiles if prior else None)
+    profiles = Profiles.learn(history, (prior or RouteModel.load(GENERAL)).profiles, afresh=not prior)
     dates = [
         f"{datetime.fromtimestamp(each, UTC):%Y-%m-%d}" for each in np.quantile(history.takeoff_s, (0, 1))
     ]
@@ -157,7 +157,7 @@ def train(
     if recipe.architecture == "muac":
         members.pop(WEIGHER, None)
     else:
-        members |= _fit_weigher(history, marks, recipe, prior, deadline, rng)
+        members |= _fit_weigher(history_examples(history, profiles, rng), marks, recipe, prior, deadline, rng)
     return ModelFile(KIND, "the new model", manifest, members)
 
 
@@ -234,7 +234,7 @@ def _fit_plans(
 
 
 def _fit_weigher(
-    history: History,
+    examples: HistoryExamples | None,
     marks: Split,
     recipe: Recipe,
     prior: RouteModel | None,
@@ -243,7 +243,6 @@ def _fit_weigher(
 ) -> dict[str, bytes]:
     network = Weigher()
     start = prior.file.members.get(WEIGHER) if prior else None
-    examples = history_examples(history, rng)
     learns, stops = _sides(marks, examples.rows if examples else np.zeros(0, int), rng)
     if examples is None or min(len(learns), len(stops[0])) < FEWEST_FLIGHTS:
         log.info("too few flights follow others like them to learn routes before filing")
@@ -253,11 +252,8 @@ def _fit_weigher(
     log.info("learning routes before filing from %s flights", f"{len(examples.rows):,}")
     steps = max((1 if start else EPOCHS["weigher"]) * len(learns) // BATCH, 50 if start else FEWEST_STEPS)
     budget_s = max(deadline - time.monotonic(), 1)
-    schedule = Schedule(steps, budget_s, 3e-4 if start else 3e-3, checks=5 if start else 10, seed=recipe.seed)
+    schedule = Schedule(steps, budget_s, 3e-4 if start else 2e-3, checks=5 if start else 10, seed=recipe.seed)
     every = np.arange(analogues.STATIONS)
-
-    def draw(rng: np.random.Generator) -> Any:
-        return examples.take(rng.choice(learns, BATCH), every[rng.integers(8) :: 8])
-
-    fit(network, draw, [examples.take(batch, every[2::4]) for batch in stops], schedule, recipe.report)
+    held = [examples.take(batch, every[2::4]) for batch in stops]
+    fit(network, lambda rng: examples.degraded(rng.choice(learns, BATCH), rng), held, schedule, recipe.report)
     return {WEIGHER: to_onnx(network, examples.take(learns[:3], every)[0])}
