@@ -32,7 +32,7 @@ def with_inferred(tracks: pl.DataFrame, preferred: tuple[str, ...] = ()) -> pl.D
     last_known = np.maximum(padded[np.searchsorted(levelled, last, side="right")], first)
     ends = tracks[np.concatenate([first_known, last_known])]
     found = _airports_at(ends, np.repeat([CLIMB_FT_PER_KM, GLIDE_FT_PER_KM], len(first)), preferred)
-    codes = airports().icao.gather(pl.Series(found).replace(-1, None))
+    codes = airports().codes(found)
     addresses = tracks["icao24"].unique().drop_nulls()
     countries = pl.Series([country_of_address(address) for address in addresses], dtype=pl.String)
     return tracks.with_columns(

@@ -41,7 +41,7 @@ class Arrivals:
             found[rows] = self._likeliest(paths.without_forks()[rows], airports().find(destinations[rows]))
             on_final = found[(found >= 0) & (paths.landing_s < SHORT_FINAL_S)]
             np.add.at(self._use_s, on_final, np.clip(elapsed_s, 0, SHORT_FINAL_S))
-        return airports().icao[pl.Series(found).replace(-1, None)]
+        return airports().codes(found)
 
     def _likeliest(self, paths: Paths, destination: Array) -> Array:
         tree, indexes = _scheduled()

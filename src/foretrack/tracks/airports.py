@@ -46,6 +46,10 @@ class Airports:
             [self.by_code.get((code or "").strip().upper(), -1) for code in codes.to_list()], np.int64
         )
 
+    def codes(self, indexes: Array) -> pl.Series:
+        """The ICAO code at each index, and null for -1."""
+        return self.icao.gather(pl.Series(indexes).replace(-1, None))
+
     @cached_property
     def _south_to_north(self) -> tuple[Array, Array]:
         order = np.argsort(self.position[:, 2])
