@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from foretrack.airspace.paths import Paths
 from foretrack.airspace.volumes import Airspace
@@ -132,6 +133,16 @@ def test_the_site_model_keeps_plans_unlike_those_it_knows(oakland, points, note)
     route = oakland.predict(plan(points))
     assert route.select("source", "note").row(0) == ("plan", note)
     assert route.drop("note").equals(oakland.predict(plan(points), keep_plans=True).drop("note"))
+
+
+def test_a_route_does_not_depend_on_the_other_flights(oakland):
+    starts = np.random.default_rng(0).uniform((44, -124), (48, -118), (60, 2))
+    plans = [plan([start, *SEATTLE_TO_SFO[2:]], f"F{number}") for number, start in enumerate(starts)]
+    forwards, backwards = (
+        oakland.predict(pl.concat(plans[::way])).sort("flight_id", "sequence") for way in (1, -1)
+    )
+    assert set(forwards["source"]) == {"model"}
+    assert_frame_equal(forwards, backwards, rel_tol=1e-4, abs_tol=1e-4)
 
 
 @pytest.mark.parametrize("error", [400, np.nan])

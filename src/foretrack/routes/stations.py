@@ -58,7 +58,8 @@ def stations_of(
     to_chord = (behind * chord.conj()).imag / np.maximum(np.abs(chord), 1e-3)
 
     is_vertex = planned.values["vertex"] > 0
-    last_vertex = latest(is_vertex)[places.astype(np.int64)]
+    # A station on a point has passed it, whichever way the batch's running distance rounds.
+    last_vertex = latest(is_vertex)[(places + 1e-6).astype(np.int64)]
     next_vertex = (len(is_vertex) - 1 - latest(is_vertex[::-1])[::-1])[
         np.minimum(last_vertex + 1, planned.last[path])
     ]
