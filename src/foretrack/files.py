@@ -1,4 +1,4 @@
-"""Writing files so that a reader sees the old one or the whole new one."""
+"""Writing files so that a reader sees the old one or the whole new one, and reading small ones."""
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +24,16 @@ def check_writable(path: Path) -> None:
         raise InputError(f"{path}: is a folder; name a file")
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist")
+
+
+def read_within(path: Path, most_bytes: int, what: str) -> bytes:
+    """A file's bytes. A pipe or device states no size, so they are counted too."""
+    if path.stat().st_size <= most_bytes:
+        with path.open("rb") as file:
+            if len(content := file.read(most_bytes + 1)) <= most_bytes:
+                return content
+    size = f"{most_bytes >> 20} MiB" if most_bytes >> 20 else f"{most_bytes >> 10} KiB"
+    raise InputError(f"{path}: is over {size}, the limit for {what}")
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from shapely.affinity import translate
 from foretrack import geo
 from foretrack.arrays import Array
 from foretrack.errors import InputError
+from foretrack.files import read_within
 from foretrack.units import KM_PER_NM, METRES_PER_FOOT
 
 log = logging.getLogger(__name__)
@@ -41,9 +42,7 @@ class Volume:
 
 
 def read_volumes(path: Path) -> list[Volume]:
-    if path.stat().st_size > LARGEST_FILE_BYTES:
-        raise InputError(f"{path}: is over {LARGEST_FILE_BYTES >> 20} MiB, the limit for airspace")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = read_within(path, LARGEST_FILE_BYTES, "airspace").decode("utf-8-sig", "replace")
     if not text.lstrip().startswith("{"):
         return _from_openair(text, str(path))
     try:

@@ -7,6 +7,8 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from foretrack.cli.stopping import let_ctrl_c_end_waits
+
 _ORDER = "demo forecast detect anomaly route load serve ingest fetch train evaluate sweep report"
 # An option means the same in every command. Any that is not here, and names no metavar itself, takes a file.
 _VALUES = {
@@ -37,6 +39,10 @@ class _Group(TyperGroup):
 
 
 class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        let_ctrl_c_end_waits()
+        return super().invoke(ctx)
+
     def get_short_help_str(self, limit: int = 0) -> str:
         return re.split(r"(?<=\.)\s", self.help or "")[0]
 

@@ -15,7 +15,7 @@ from foretrack.cli.options import option_group
 from foretrack.cli.reading import with_read_options
 from foretrack.cli.route_options import PredictorOptions, with_predictor_options
 from foretrack.errors import InputError
-from foretrack.files import check_apart
+from foretrack.files import check_apart, read_within
 
 if TYPE_CHECKING:
     from foretrack.feeds.feed import Feed
@@ -53,7 +53,7 @@ def _address(
 
     token = os.environ.get("FORETRACK_TOKEN") or None
     if token_file:
-        token = token_file.read_text("utf-8-sig", "replace").strip()
+        token = read_within(token_file, 4096, "a token").decode("utf-8-sig", "replace").strip()
     return Address(host or "127.0.0.1", port, Access(token, allow_host or ()))
 
 

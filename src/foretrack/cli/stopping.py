@@ -1,13 +1,14 @@
 """Ending a command early."""
 
 import math
+import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
 
 # People press Ctrl-C more than once, which must not cut the tidying short.
 TIDYING_S = 3
@@ -42,9 +43,27 @@ def interruptible() -> Iterator[None]:
     except BaseException as error:
         # Libraries turn an interruption into errors of their own. A server that was stopped has ended well.
         if caught and not (isinstance(error, SystemExit) and error.code == 0):
-            raise SystemExit(128 + caught) from None
+            _die_of(caught)
         raise
     finally:
         sys.unraisablehook = usual_hook
         for number, handler in before.items():
             signal.signal(number, signal.SIG_IGN if caught else handler)
+
+
+def let_ctrl_c_end_waits() -> None:
+    """Importing Polars has the system resume an interrupted wait, such as that for a thread or a worker."""
+    import polars  # noqa: F401
+
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)
+
+
+def _die_of(number: int) -> NoReturn:
+    """A normal exit would wait for threads, and would let a shell's loop go on to its next command."""
+    with suppress(OSError):
+        sys.stdout.flush()
+    if os.name == "posix":
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    os._exit(128 + number)

@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from foretrack.errors import InputError
+from foretrack.files import read_within
 from foretrack.learning.settings import check_names
 
 LARGEST_BYTES = 1 << 18
@@ -27,10 +28,8 @@ class Entry:
 
     @classmethod
     def read(cls, file: Path) -> "Entry":
-        if file.stat().st_size > LARGEST_BYTES:
-            raise InputError(f"{file}: is over {LARGEST_BYTES >> 10} KiB, the limit for a config")
         try:
-            node = yaml.compose(file.read_bytes(), yaml.SafeLoader)
+            node = yaml.compose(read_within(file, LARGEST_BYTES, "a config"), yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
             raise InputError(f"{file}{line}: is not YAML: {error.problem}") from None

@@ -12,6 +12,7 @@ import msgspec
 from foretrack.errors import InputError
 from foretrack.feeds import polling, web
 from foretrack.feeds.listener import Outage
+from foretrack.files import read_within
 
 log = logging.getLogger(__name__)
 
@@ -115,10 +116,11 @@ def _credentials() -> _Credentials | None:
         return None
     # The messages leave the variable's value out, in case it is the secret itself.
     try:
-        return msgspec.json.decode(Path(path).expanduser().read_text("utf-8-sig"), type=_Credentials)
+        content = read_within(Path(path).expanduser(), 4096, "credentials")
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=_Credentials)
     except OSError as error:
         raise InputError(f"cannot read the file that OPENSKY_CREDENTIALS names: {error.strerror}") from None
-    except (msgspec.DecodeError, UnicodeError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError, InputError):
         raise InputError(
             "the file that OPENSKY_CREDENTIALS names is not JSON with clientId and clientSecret"
         ) from None

@@ -15,6 +15,7 @@ from foretrack.errors import InputError
 from foretrack.feeds import web
 from foretrack.feeds.clocks import SourceClock
 from foretrack.feeds.listener import Outage
+from foretrack.files import read_within
 from foretrack.readers import snapshots
 from foretrack.readers.documents import parse_json, to_series
 from foretrack.readers.reading import Reading
@@ -71,9 +72,9 @@ class Poller:
 
 def _read(path: Path) -> bytes:
     try:
-        if path.stat().st_size > web.LARGEST_REPLY:
-            raise Outage(f"the file is larger than {web.LARGEST_REPLY >> 20} MB")
-        return path.read_bytes()
+        return read_within(path, web.LARGEST_REPLY, "a feed")
+    except InputError:
+        raise Outage(f"the file is larger than {web.LARGEST_REPLY >> 20} MB") from None
     except OSError as error:
         raise Outage(f"cannot read the file ({error.strerror})") from None
 

@@ -54,7 +54,7 @@ def details_of(fixes: Fixes) -> Details:
         ends[name] = np.full(len(rows), -1)
         if table[name].null_count() < len(rows):
             ends[name] = airports().find(table[name])
-            codes = airports().icao[pl.Series(ends[name]).replace(-1, None)]
+            codes = airports().icao.gather(pl.Series(ends[name]).replace(-1, None))
             table = table.with_columns(codes.alias(name))
     table = table.with_columns(airline=pl.col("callsign").str.extract(r"^([A-Z]{3})\d"))
     of_fix, address = np.cumsum(changes, dtype=np.int32) - 1, column(fixes.tracks, "icao24")[rows]

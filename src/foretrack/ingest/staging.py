@@ -17,7 +17,7 @@ from foretrack.readers.archives import Batch
 from foretrack.readers.content import UnrelatedFileError
 from foretrack.readers.details import with_details
 from foretrack.readers.reading import combine
-from foretrack.readers.traces import LARGEST_TRACE, TRACE_NAME, as_reading, read_traces
+from foretrack.readers.traces import TRACE_NAME, as_reading, read_traces, start_of
 
 
 @dataclass
@@ -65,7 +65,7 @@ def stage_files(
                 raise
             staged.unrelated.append(error)
     if traces:
-        contents = ((str(path), _start_of(path)) for path in traces)
+        contents = ((str(path), start_of(path)) for path in traces)
         readings.append(_read_traces(contents, filters, staged, whole_days=False))
     staged.account.files += len(traces)
     return _staged(staged, readings, filters, details, to)
@@ -75,12 +75,6 @@ def stage_batch(batch: Batch, filters: Filters, to: Path) -> Staged:
     """Some of the traces of an archive."""
     staged = Staged()
     return _staged(staged, [_read_traces(batch, filters, staged, whole_days=True)], filters, None, to)
-
-
-def _start_of(path: Path) -> bytes:
-    """Enough for any true trace, and to tell that a larger file is none."""
-    with path.open("rb") as file:
-        return file.read(min(path.stat().st_size, LARGEST_TRACE + 1))
 
 
 def _read_traces(

@@ -21,7 +21,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from foretrack.errors import InputError
-from foretrack.files import atomic
+from foretrack.files import atomic, read_within
 from foretrack.ingest.account import Account
 from foretrack.ingest.filters import Filters
 from foretrack.ingest.merging import DayFile, merge
@@ -29,7 +29,7 @@ from foretrack.ingest.pieces import Piece, damaged, scan
 from foretrack.ingest.staging import stage_frame
 from foretrack.ingest.workers import Workers
 from foretrack.readers.options import DEFAULTS
-from foretrack.readers.sources import RECORDED_PART, STORE_FORMAT, STORE_MARK
+from foretrack.readers.sources import LARGEST_MARK, RECORDED_PART, STORE_FORMAT, STORE_MARK
 
 log = logging.getLogger(__name__)
 
@@ -203,7 +203,7 @@ class Store:
     def _selection(self) -> Filters:
         path = self.folder / STORE_MARK
         try:
-            marker = orjson.loads(path.read_bytes())
+            marker = orjson.loads(read_within(path, LARGEST_MARK, "a mark"))
             if marker["format_version"] <= STORE_FORMAT:
                 fields: dict[str, Any] = {
                     name: tuple(value) if isinstance(value, list) else value

@@ -1,6 +1,7 @@
 """Running a model's graph with ONNX Runtime."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
@@ -50,5 +51,4 @@ def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[R
     try:
         return list(steps(pool.map(work, parts), len(parts)))
     finally:
-        # Ctrl-C should not wait for the parts that have not begun.
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt), cancel_futures=True)

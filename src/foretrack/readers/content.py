@@ -22,6 +22,8 @@ LARGEST_BYTES = 2 * 2**30
 LARGEST_EXPANSION = 200
 ANY_EXPANSION_BYTES = 128 * 2**20
 HEAD_BYTES = 4096
+# A line, object or element takes a hundred bytes of memory or more, however short it is in the file.
+_ANY_PIECES, _SHORTEST_PIECE, _SAMPLE_STEP = 4_000_000, 6, 101
 _CHUNK_BYTES = 2**22
 
 
@@ -70,6 +72,9 @@ def load(path: Path) -> bytes:
     data = gunzip(path.read_bytes()).removeprefix(codecs.BOM_UTF8)
     if not data or data.isspace():
         raise UnrelatedFileError("the file is empty")
+    sample = data[::_SAMPLE_STEP]
+    if sum(map(sample.count, b"\n\r{[<")) > max(_ANY_PIECES // _SAMPLE_STEP, len(sample) // _SHORTEST_PIECE):
+        raise InputError("is millions of lines, JSON objects or XML elements with next to nothing in them")
     return data
 
 

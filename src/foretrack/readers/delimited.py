@@ -45,6 +45,8 @@ def parse_delimited(data: bytes, where: str = "") -> pl.DataFrame:
     overlong = table[_SURPLUS].is_not_null().arg_true()
     if len(overlong) and "no_position" not in header:
         kind = InputError if len(header) > 2 else UnrelatedFileError
+        if len(header) == 1 and at + overlong[0] + 2 > HEADER_WITHIN_LINES:
+            raise kind(f"has no header in its first {HEADER_WITHIN_LINES} lines")
         raise kind(
             f"line {at + overlong[0] + 2:,} has more fields than the {len(header)} of the header; "
             f"a value that holds {separator!r} needs quotes"

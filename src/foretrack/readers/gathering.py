@@ -18,7 +18,7 @@ from foretrack.readers.options import DEFAULTS, ReadOptions
 from foretrack.readers.reading import Reading, combine
 from foretrack.readers.sources import RECORDED_PART, Source, expand, is_path, listed
 from foretrack.readers.tables import from_frame
-from foretrack.readers.traces import TRACE_NAME, as_reading, read_traces
+from foretrack.readers.traces import TRACE_NAME, as_reading, read_traces, start_of
 from foretrack.tracks.legs import split_legs
 
 log = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ def _read_files(files: list[Path], named: set[Path], options: ReadOptions) -> It
 def _read_traces(files: list[Path]) -> Reading:
     damaged: list[str] = []
     reading = as_reading(
-        read_traces(((str(path), path.read_bytes()) for path in steps(files, len(files))), damaged)
+        read_traces(((str(path), start_of(path)) for path in steps(files, len(files))), damaged)
     )
     if damaged:
         log.warning("%s of the traces could not be read, such as %s", len(damaged), damaged[0])

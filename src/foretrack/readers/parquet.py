@@ -30,6 +30,7 @@ _HEADER_OF_TYPE = {0: 5, _DICTIONARY_PAGE: 7, 3: 8}
 
 @dataclass
 class Extent:
+    rows: int = 0
     cells: int = 0
     plain_bytes: int = 0
 
@@ -42,6 +43,7 @@ def checked_extent(file: BinaryIO) -> Extent:
         length = int.from_bytes(ending[:4], "little")
         _expect(ending[4:] == PARQUET and length <= _LARGEST_FOOTER)
         for group in _Thrift(_read(file, size - 8 - length, length)).struct()[_ROW_GROUPS]:
+            extent.rows += group[_ROWS]
             for column in group[_COLUMNS]:
                 _expect(0 <= group[_ROWS] <= column[_CHUNK][_CHUNK_VALUES])
                 _add_chunk(file, size, column[_CHUNK], extent)

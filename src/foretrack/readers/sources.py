@@ -10,12 +10,14 @@ from typing import Any
 import orjson
 
 from foretrack.errors import InputError
+from foretrack.files import read_within
 
 # A path, folder or glob, a Polars or pandas frame, or a list of these. pandas is not a dependency.
 Source = Any
 
 STORE_MARK = "_foretrack_store.json"
 STORE_FORMAT = 1
+LARGEST_MARK = 2**20
 RECORDED_PART = "recording-????????T??????-*.parquet"
 _NOT_DATA = re.compile(r"^[._]|^(readme|licen[cs]e)\b|\.(md|html|png|jpe?g|pdf|ttf|py|pyc|partial)$", re.I)
 
@@ -70,7 +72,7 @@ def _refuse(error: OSError) -> None:
 
 def _check_store(mark: Path) -> None:
     try:
-        is_newer = orjson.loads(mark.read_bytes())["format_version"] > STORE_FORMAT
+        is_newer = orjson.loads(read_within(mark, LARGEST_MARK, "a mark"))["format_version"] > STORE_FORMAT
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{mark}: is damaged, so the store's format is unknown") from None
     if is_newer:

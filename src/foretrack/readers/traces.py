@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
@@ -88,6 +89,12 @@ def as_reading(tracks: pl.DataFrame) -> Reading:
     """In place of ``conform``, which takes longer than reading a trace: only positions can still be wrong."""
     is_placed = (np.abs(numbers(tracks, "latitude")) <= 90) & (np.abs(numbers(tracks, "longitude")) <= 180)
     return Reading(tracks) if is_placed.all() else conform(tracks)
+
+
+def start_of(path: Path) -> bytes:
+    """Enough for any true trace, and to tell that a larger file is none."""
+    with path.open("rb") as file:
+        return file.read(min(path.stat().st_size, LARGEST_TRACE + 1))
 
 
 def plain_size(content: bytes) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import logging
+import re
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,9 @@ from foretrack.readers.traces import plain_size
 LARGEST_FILE_BYTES = 256 << 20
 LARGEST_UNPACKED_BYTES = 512 << 20
 MOST_PARQUET_CELLS = 200_000_000
+MOST_FIXES = 10_000_000
+# Of JSON or XML, whose every object, list or element becomes a Python object.
+MOST_PIECES = 6_000_000
 # Over all requests together.
 MOST_HELD_BYTES = 2 * LARGEST_FILE_BYTES
 MOST_AT_ONCE = 4
@@ -114,8 +118,12 @@ def _check_unpacked_size(path: Path, content: bytes) -> None:
     if content.startswith(GZIP):
         raise InputError("is compressed twice; send it compressed once at most")
     if content.startswith(PARQUET):
-        if checked_extent(io.BytesIO(content)).cells > MOST_PARQUET_CELLS:
+        extent = checked_extent(io.BytesIO(content))
+        if extent.cells > MOST_PARQUET_CELLS:
             raise HTTPException(413, f"the table has over {MOST_PARQUET_CELLS:,} cells, the limit")
+        if extent.plain_bytes > 8 * MOST_PARQUET_CELLS:
+            raise HTTPException(413, f"the table unpacks to over {8 * MOST_PARQUET_CELLS:,} bytes, the limit")
+        _check_fixes(extent.rows)
     elif is_archive(path, content):
         size = 0
         for batch in Archive([path]).batches():
@@ -124,11 +132,22 @@ def _check_unpacked_size(path: Path, content: bytes) -> None:
                 raise HTTPException(
                     413, f"the archive unpacks to over {LARGEST_UNPACKED_BYTES >> 20} MiB, the limit"
                 )
+    elif re.match(rb"(\xef\xbb\xbf)?\s*[{[<]", content) and sum(map(content.count, b"{[<")) > MOST_PIECES:
+        raise HTTPException(
+            413, f"it has over {MOST_PIECES:,} objects, lists or tags, the limit; send Parquet"
+        )
+
+
+def _check_fixes(count: int) -> None:
+    if count > MOST_FIXES:
+        raise HTTPException(413, f"it has over {MOST_FIXES:,} fixes, the limit; give it to a command instead")
 
 
 def posted_tracks(body: bytes, options: ReadOptions, name: str = UNNAMED) -> Reading:
     with posted_file(body, name) as path:
-        return read_tracks(path, None, options)
+        reading = read_tracks(path, None, options)
+    _check_fixes(reading.tracks.height)
+    return reading
 
 
 _zones = cache(available_timezones)

@@ -20,7 +20,6 @@ from foretrack.server.service import Served, Service, Source
 from foretrack.server.wire import SourceInfo
 
 MOST_UPLOADS = 4
-MOST_UPLOADED_FIXES = 10_000_000
 UNWATCHED_S = 600
 
 router = APIRouter(prefix="/api/sources", tags=["sources"])
@@ -35,8 +34,6 @@ class Uploads:
 
     def add(self, reading: Reading, name: str) -> Source:
         """Past the limit, the one that has gone unwatched for longest makes room."""
-        if reading.tracks.height > MOST_UPLOADED_FIXES:
-            raise HTTPException(413, f"{name}: has over {MOST_UPLOADED_FIXES:,} fixes; use serve --replay")
         main, replay = self._service.main.watch, Replay(reading, name=name)
         with self._lock, ExitStack() as stack:
             if len(self._open) >= MOST_UPLOADS:
