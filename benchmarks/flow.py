@@ -22,10 +22,10 @@ from foretrack.flow.outlook import effect_of, outlook
 from foretrack.flow.plans import Change
 from foretrack.flow.priority import right_of_way
 from foretrack.forecast.forecaster import Forecaster
-from foretrack.live import flow_demo
 from foretrack.live.flow import Flow
 from foretrack.live.sky import Sky
 from foretrack.routes.predictor import RoutePredictor
+from foretrack.server.demos import sfo_flow
 
 AIRCRAFT, CYCLES = 1000, 10
 NOON = datetime.fromtimestamp(DAY_AFTER_TEST + 12 * 3600, UTC)
@@ -56,7 +56,7 @@ def cycles(title, sky, feed, goes_on):
 
 def main(data, folder):
     plans, _ = made_day(data, folder)
-    sources = flow_demo.sfo(
+    sources = sfo_flow(
         Airspace(data / "sectors.geojson"), folder / "plans.parquet", folder / "flights.parquet"
     )
     flow = Flow(sources, RoutePredictor("sfo-zoa"))

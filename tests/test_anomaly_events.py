@@ -151,6 +151,7 @@ def test_a_blip_is_likely_a_glitch_only_once_it_is_withdrawn():
     blip = squawking("7500", [20, 21, 22])
     assert alerts(blip)["reason"][0].endswith("likely a glitch")
     assert "glitch" not in alerts(blip.head(23))["reason"][0]
+    assert "glitch" not in alerts(pl.concat([blip.head(23), blip[54:]]))["reason"][0]
 
 
 def test_an_emergency_on_fixes_that_cleaning_drops_is_kept():

@@ -15,7 +15,7 @@ from test_flow_live import AREAS, booking
 from foretrack.airspace.volumes import Airspace
 from foretrack.live.flow import Flow, FlowSources
 from foretrack.routes.predictor import RoutePredictor
-from foretrack.server import flow_wire as wire
+from foretrack.server.flow import answers
 from foretrack.server.tables import Table
 
 CAPACITIES = pl.DataFrame({"sector": ["W", "E"], "occupancy": [1, 2]})
@@ -54,7 +54,7 @@ def ok(response, model):
 
 
 def load(client, **query):
-    return ok(client.get("/api/flow/load", params=HOUR | query), wire.CurrentLoad)
+    return ok(client.get("/api/flow/load", params=HOUR | query), answers.CurrentLoad)
 
 
 def column(found, sector, name):
@@ -62,7 +62,7 @@ def column(found, sector, name):
 
 
 def what_if(client, window=HOUR, **change):
-    return ok(client.post("/api/flow/what-if", json=window | {"change": change}), wire.Comparison)
+    return ok(client.post("/api/flow/what-if", json=window | {"change": change}), answers.Comparison)
 
 
 def test_the_load_against_capacity(client):
@@ -95,14 +95,16 @@ def test_merged_sectors_count_a_flight_once_and_nobody_else_sees_it(client):
 
 def test_the_flights_behind_a_count(client):
     focus = {"start": at(20).isoformat(), "end": at(30).isoformat()}
-    found = ok(client.get("/api/flow/flights", params=focus | {"sector": "W"}), wire.RoutedFlights)["flights"]
+    found = ok(client.get("/api/flow/flights", params=focus | {"sector": "W"}), answers.RoutedFlights)[
+        "flights"
+    ]
     assert [(each["flight_id"], each["entered_at"][11:16]) for each in found] == [
         ("B", "12:14"),
         ("C", "12:21"),
     ]
     assert (found[0]["planned"][0], found[0]["predicted"][-1], found[0]["apart_nm"]) == ([0, 0], [4, 0], 0)
     change = {"reservations": rows(booking(end=20)), "detour": True}
-    moved = ok(client.post("/api/flow/what-if/flights", json={"change": change}), wire.RoutedFlights)[
+    moved = ok(client.post("/api/flow/what-if/flights", json={"change": change}), answers.RoutedFlights)[
         "flights"
     ]
     assert [each["flight_id"] for each in moved] == ["A", "B"]
@@ -113,18 +115,18 @@ def test_the_flights_behind_a_count(client):
 
 def test_updates_are_for_everyone_until_released(client):
     update = {"plans": rows(plan("A", 40)), "reservations": rows(booking("tra"))}
-    status = ok(client.post("/api/flow/updates", json=update), wire.Updated)["status"]
+    status = ok(client.post("/api/flow/updates", json=update), answers.Updated)["status"]
     assert (status["posted_flights"], status["posted_areas"]) == (1, ["TRA"])
     assert column(load(client), "W", "entries") == [0, 1, 1, 0, 0, 1]
-    route = ok(client.get("/api/flow/routes", params={"flight_id": "A"}), Table[wire.RoutePoint])["rows"]
+    route = ok(client.get("/api/flow/routes", params={"flight_id": "A"}), Table[answers.RoutePoint])["rows"]
     assert route[0]["timestamp"].startswith("2024-05-01T12:40:00")
-    assert ok(client.delete("/api/flow/updates"), wire.FlowStatus)["reservations"] == []
+    assert ok(client.delete("/api/flow/updates"), answers.FlowStatus)["reservations"] == []
     assert column(load(client), "W", "entries") == [0, 2, 1, 0, 0, 0]
 
 
 def test_without_plans_the_forecasts_are_counted(source):
     with serving(source, FlowSources(Airspace(SECTORS))) as client:
-        found = ok(client.get("/api/flow/load"), wire.CurrentLoad)
+        found = ok(client.get("/api/flow/load"), answers.CurrentLoad)
         assert (found["basis"], found["counts"][0]["start"][11:16]) == ("forecasts", "12:10")
         # From 12:12 to 12:16 both are in W. X was there already, so only Y enters.
         assert max(column(found, "W", "occupancy")) == 2
@@ -137,7 +139,9 @@ def test_without_plans_the_forecasts_are_counted(source):
     with serving(source, FlowSources()) as client:
         assert "--sectors" in client.get("/api/flow/load").json()["detail"]
         assert client.get("/api/flow").json()["sectors"] == 0
-        elsewhere = ok(client.post("/api/load", json={"plans": rows(THREE), "sectors": far}), wire.PostedLoad)
+        elsewhere = ok(
+            client.post("/api/load", json={"plans": rows(THREE), "sectors": far}), answers.PostedLoad
+        )
         assert "no flight enters a sector" in elsewhere["notices"][-1]
 
 
@@ -154,7 +158,7 @@ def test_an_empty_sky_has_no_load():
 def test_a_posted_what_if_needs_nothing_on_the_server(client):
     posted = {"plans": rows(plan("Q", 0)), "sectors": SECTORS, "every": "10m"}
     change = {"flights": [{"flight_id": "Q", "departure_at": at(20).isoformat()}]}
-    found = ok(client.post("/api/what-if", json=posted | {"change": change}), wire.Comparison)
+    found = ok(client.post("/api/what-if", json=posted | {"change": change}), answers.Comparison)
     assert column(found["before"], "W", "entries") == [1, 0, 0, 0]
     assert column(found["after"], "W", "entries") == [0, 0, 1, 0]
     assert client.get("/api/flow").json()["flights"] == 3
@@ -204,7 +208,7 @@ def test_many_points_may_come_packed_with_numbers_for_ids_and_times(client):
     ]
     headers = {"content-type": "application/json", "content-encoding": "gzip"}
     body = gzip.compress(json.dumps({"plans": points}).encode())
-    stays = ok(client.post("/api/load", content=body, headers=headers), wire.PostedLoad)["sequences"]
+    stays = ok(client.post("/api/load", content=body, headers=headers), answers.PostedLoad)["sequences"]
     assert [(stay["flight_id"], stay["sector"], stay["left_at"][11:19]) for stay in stays] == [
         ("7", "W", "12:20:00"),
         ("7", "E", "12:30:00"),
@@ -256,8 +260,8 @@ def test_real_plans_give_the_commands_results_and_the_roll_out_mixes_them(source
     sources = FlowSources(Airspace(data / "sectors.geojson"), plans, flights)
     with serving(source, sources, "sfo-zoa") as client:
         posted = {"plans": rows(plans), "flights": rows(flights)}
-        assert ok(client.post("/api/routes", json=posted), Table[wire.RoutePoint])["rows"] == routes
-        assert counts(ok(client.post("/api/load", json=posted), wire.PostedLoad)) == counted
+        assert ok(client.post("/api/routes", json=posted), Table[answers.RoutePoint])["rows"] == routes
+        assert counts(ok(client.post("/api/load", json=posted), answers.PostedLoad)) == counted
 
         def current(like, **query):
             span = f"{15 * len({row['start'] for row in like})}m"

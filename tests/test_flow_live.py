@@ -112,6 +112,16 @@ def test_bad_and_missing_files_show_their_cause(desk):
         Flow(FlowSources(Airspace(SECTORS), desk.plans), RoutePredictor())
 
 
+def test_a_panic_in_polars_does_not_end_the_watch(desk, monkeypatch):
+    def panic(*_):
+        raise pl.exceptions.PanicException
+
+    monkeypatch.setattr("foretrack.live.flow.read_traffic", panic)
+    THREE.head(2).write_csv(desk.plans)
+    assert sum(desk.settle()) == 3
+    assert "cannot be used" in desk.errors[0]
+
+
 def test_a_file_does_not_undo_what_was_posted_until_that_is_released(desk):
     desk.flow.update(Change(plan(" A ", 40), cancel=["B"], reservations=booking("Far", end=90)))
     assert desk.settle() == [0, 0, 1, 0, 0, 1]

@@ -17,7 +17,7 @@ from foretrack.learning.results import SUFFIX, find_results
 from foretrack.live.history import History
 from foretrack.live.watch import Watch
 from foretrack.readers import Reading
-from foretrack.server.metrics_wire import RESULTS
+from foretrack.server.metrics import RESULTS
 from foretrack.server.service import MAIN, Service, Source
 
 KINDS = ("forecast", "anomaly", "route")

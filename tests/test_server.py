@@ -219,6 +219,8 @@ def test_the_map_has_airports_and_sectors(service, client):
         return [airport["icao"] for airport in client.get("/api/airports", params=view).json()]
 
     assert codes(south=60, north=60.4, west=10.8, east=11.3, limit=1) == ["ENGM"]
+    # The package of airports has Brussels 40 km from here.
+    assert "EBBR" in codes(south=50.85, north=50.95, west=4.4, east=4.6)
     for east in (-174, 186):
         assert {"NFFN", "NFTF"} <= set(codes(south=-22, north=-16, west=176, east=east))
     ring = [[2, 48], [3, 48], [3, 49], [2, 48]]

@@ -8,9 +8,9 @@ from simulated import SPHERE, START_S, km_between, straight
 
 from foretrack import InputError, Monitor
 from foretrack.anomaly.injections import ANOMALIES
+from foretrack.anomaly.simulation import Simulator
 from foretrack.feeds.feed import Batch, FeedStatus
 from foretrack.feeds.replay import Replay
-from foretrack.live.simulation import Simulator
 from foretrack.readers import Reading
 
 ONSET_MS = (START_S + 400) * 1000

@@ -9,7 +9,7 @@ import polars as pl
 from foretrack import geo
 from foretrack.anomaly.evidence import Evidence
 from foretrack.arrays import Array, latest, previous, run_starts
-from foretrack.tracks.faults import ALTITUDE_SLACK_FT, STEEPEST_FT_PER_MIN, too_far
+from foretrack.tracks.faults import too_far, too_steep
 from foretrack.tracks.fixes import Fixes
 from foretrack.tracks.schema import numbers
 from foretrack.units import KM_PER_SECOND_PER_KNOT
@@ -107,7 +107,6 @@ def _breaks(evidence: Evidence, rows: Array, position: Array) -> Array:
     gap &= ~previous(new_flight) | (step_ms > GAP_MS[0])
     km = geo.distance_km(previous(position), position)
     jump = too_far(km, step_ms, numbers(fixes.tracks, "groundspeed")[rows])
-    steepest = np.fmax(1.5 * np.abs(numbers(fixes.tracks, "vertical_rate")[rows]), STEEPEST_FT_PER_MIN)
-    leap = np.abs(altitude - previous(altitude)) > steepest * step_ms / 60_000 + ALTITUDE_SLACK_FT
+    leap = too_steep(altitude - previous(altitude), step_ms, numbers(fixes.tracks, "vertical_rate")[rows])
     marked: Array = new_flight | gap | jump | (leap & ~evidence.plunging[evidence.kept[rows]])
     return marked

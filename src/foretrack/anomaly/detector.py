@@ -48,7 +48,7 @@ class Rarity:
 
     def __call__(self, raw: Array) -> Array:
         """Strictly rising, so that it keeps the order of all scores, and below ``HIGHEST_SCORE``."""
-        least, middle, most = self.raw[0], len(self.raw) // 2, self.raw[-1]
+        least, middle, most = self.raw[0], min(len(self.raw) // 2, len(self.raw) - 2), self.raw[-1]
         slope = (self.score[-1] - self.score[middle]) / (most - self.raw[middle])
         beyond, room = np.maximum(raw - most, 0) * slope, HIGHEST_SCORE - self.score[-1]
         within = np.interp(raw, self.raw, self.score) / (1 + np.maximum(least - raw, 0) * slope)

@@ -18,13 +18,8 @@ class Events:
     def __init__(self, evidence: Evidence, course: Course) -> None:
         self._evidence = evidence
         around, self._climbing_away = go_arounds(evidence, course)
-        found = [
-            emergencies(evidence),
-            freezes(evidence),
-            bad_positions(evidence, course),
-            around,
-            holds(evidence, course, around.marked),
-        ]
+        holding, self._circuits = holds(evidence, course, around.marked)
+        found = [emergencies(evidence), freezes(evidence), bad_positions(evidence, course), around, holding]
         self.by_kind = {episodes.kind: episodes for episodes in found}
 
     def account_for(self, rows: Array) -> Array:
@@ -37,7 +32,8 @@ class Events:
     @property
     def marked(self) -> Array:
         """The rows that bear on later alerts."""
-        return np.concatenate([self._climbing_away, *(episodes.marked for episodes in self.by_kind.values())])
+        named = (episodes.marked for episodes in self.by_kind.values())
+        return np.concatenate([self._climbing_away, self._circuits, *named])
 
     def flights(self) -> Array:
         """Mark the flights that have any."""

@@ -25,12 +25,12 @@ def went_around(evidence: Evidence, site: Site) -> Array:
     return marked
 
 
-def squawked_emergency(evidence: Evidence) -> Array:
-    declared = column(evidence.tracks, "squawk").is_in(list(EMERGENCY_CODES)).fill_null(False).to_numpy()
-    return np.bincount(evidence.flight, declared, len(evidence.first)) > 0
+def declares_emergency(evidence: Evidence) -> Array:
+    """Mark the fixes that squawk an emergency code."""
+    return column(evidence.tracks, "squawk").is_in(list(EMERGENCY_CODES)).fill_null(False).to_numpy()
 
 
 def abnormal(evidence: Evidence, site: Site | None) -> Array:
     """The flights that SADAR keeps out of training."""
-    marked = squawked_emergency(evidence)
+    marked = np.bincount(evidence.flight, declares_emergency(evidence), len(evidence.first)) > 0
     return marked | went_around(evidence, site) if site else marked

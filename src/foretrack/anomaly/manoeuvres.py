@@ -85,8 +85,11 @@ def _airport_ahead(position: Array, direction: Array, altitude: Array) -> Array:
     return found
 
 
-def holds(evidence: Evidence, course: Course, go_around_rows: Array) -> Episodes:
-    """A full circle in one direction that ends about where it began: an orbit, or a lap of a racetrack."""
+def holds(evidence: Evidence, course: Course, go_around_rows: Array) -> tuple[Episodes, Array]:
+    """A full circle in one direction that ends about where it began: an orbit, or a lap of a racetrack.
+
+    Also returns the rows that close the circuit after a go-around, which would pass for a hold without it.
+    """
     samples, turned = course.samples, course.turned
     rows = np.flatnonzero(course.flying & (course.knots >= HOLD_SLOWEST_KT))
     since = course.before(rows, HOLD_WITHIN_S)
@@ -101,8 +104,9 @@ def holds(evidence: Evidence, course: Course, go_around_rows: Array) -> Episodes
         km = geo.distance_km(samples.position[rows[circled]], samples.position[earlier[circled]])
         closed = (km <= HOLD_RETURN_KM) & (hump[circled] < HOLD_HUMP_FT)
         lap_start[circled] = np.where(closed, earlier[circled], -1)
-    lapped = (lap_start >= 0) & ~soon_after(evidence, course.source[rows], go_around_rows, CIRCUIT_S)
-    rows, lap_start = rows[lapped], lap_start[lapped]
+    rows, lap_start = rows[lap_start >= 0], lap_start[lap_start >= 0]
+    in_circuit = soon_after(evidence, course.source[rows], go_around_rows, CIRCUIT_S)
+    circuits, rows, lap_start = course.source[rows[in_circuit]], rows[~in_circuit], lap_start[~in_circuit]
     if len(rows):
         # Training circuits are flown low, and no hold ends on final approach.
         places, place_of = np.unique(samples.position[rows].round(3), axis=0, return_inverse=True)
@@ -122,4 +126,4 @@ def holds(evidence: Evidence, course: Course, go_around_rows: Array) -> Episodes
         reasons.append(
             f"circled to the {side} for {about(minutes, 1)} min, at {about(samples.altitude[raised], 100)} ft"
         )
-    return Episodes("holding", marked, marked[first], marked[last], reasons)
+    return Episodes("holding", marked, marked[first], marked[last], reasons), circuits

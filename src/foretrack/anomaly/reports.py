@@ -12,7 +12,7 @@ from foretrack.anomaly.monitor import Detection
 from foretrack.arrays import Array, run_starts
 from foretrack.output.report import Map, Section, figure, write_report
 from foretrack.output.tables import rounded
-from foretrack.tracks.schema import numbers
+from foretrack.tracks.schema import numbers, positions
 from foretrack.units import KM_PER_NM
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ def write_detection_report(detection: Detection, alerts: pl.DataFrame, path: Pat
     ranked = detection.ranking(alerts)
     alerted = alerts["flight_id"].n_unique()
     drawings = Drawings(detection, alerts)
-    sections = [Section("Ranking", _cut(ranked, "flights"), table=ranked.head(MOST_LISTED))]
+    cut = f"The first {MOST_LISTED} of {ranked.height:,} flights." if ranked.height > MOST_LISTED else ""
+    sections = [Section("Ranking", cut, table=ranked.head(MOST_LISTED))]
     for rank, name in (
         ranked.select("rank", "flight_id").head(min(max(alerted, FEWEST_DRAWN), MOST_DRAWN)).rows()
     ):
@@ -46,10 +47,6 @@ def write_detection_report(detection: Detection, alerts: pl.DataFrame, path: Pat
     write_report(path, "Flights that depart from the pattern", lead, sections)
 
 
-def _cut(table: pl.DataFrame, what: str) -> str:
-    return f"The first {MOST_LISTED} of {table.height:,} {what}." if table.height > MOST_LISTED else ""
-
-
 class Drawings:
     def __init__(self, detection: Detection, alerts: pl.DataFrame) -> None:
         self._tracks, self._alerts = detection.tracks, alerts
@@ -57,15 +54,15 @@ class Drawings:
         thinned = fixes.starts | run_starts(fixes.ms // 15_000)
         normal = ~pl.col("flight_id").is_in(alerts["flight_id"].implode())
         self._traffic = fixes.tracks.filter(thinned).filter(normal)
-        self._traffic_at = _vectors(self._traffic)
+        self._traffic_at = positions(self._traffic)
 
     def of(self, name: str) -> Figure:
         """A map, a profile against distance from the flight's lowest point, and the score over time."""
         flight, alerts = self._tracks.filter(flight_id=name), self._alerts.filter(flight_id=name)
         focus = alerts.head(1) if alerts.height else flight[flight["score"].arg_max() or 0]
-        centre = _vectors(focus)[0]
-        shown = flight.filter(geo.distance_km(_vectors(flight), centre) <= SHOWN_KM)
-        lowest = _vectors(shown[shown["altitude"].arg_min() or 0])[0]
+        centre = positions(focus)[0]
+        shown = flight.filter(geo.distance_km(positions(flight), centre) <= SHOWN_KM)
+        lowest = positions(shown[shown["altitude"].arg_min() or 0])[0]
         traffic = self._neighbours(name, centre, lowest)
 
         drawing = figure(12, 3.8)
@@ -78,7 +75,7 @@ class Drawings:
         for table, colour, width, marker in layers:
             if table.height:
                 chart.lines(table, color=colour, linewidth=width, marker=marker, markersize=4)
-                miles = geo.distance_km(_vectors(table), lowest) / KM_PER_NM
+                miles = geo.distance_km(positions(table), lowest) / KM_PER_NM
                 breaks = np.flatnonzero(run_starts(table["flight_id"].rle_id().to_numpy()))
                 points = (np.insert(values, breaks, np.nan) for values in (miles, numbers(table, "altitude")))
                 profile.plot(*points, color=colour, linewidth=width, marker=marker, markersize=4)
@@ -101,10 +98,6 @@ class Drawings:
         near = ids.filter(within(centre, NEAR_KM) | within(lowest, NEAR_KM)).unique(maintain_order=True)
         near = near.filter(near != name).gather_every(len(near) // NEIGHBOURS + 1)
         return self._traffic.filter(ids.is_in(near.implode()) & pl.Series(within(centre, SHOWN_KM)))
-
-
-def _vectors(table: pl.DataFrame) -> Array:
-    return geo.to_vectors(numbers(table, "latitude"), numbers(table, "longitude"))
 
 
 def write_evaluation_report(evaluation: "Evaluation", path: Path) -> None:

@@ -4,13 +4,13 @@ import numpy as np
 
 from foretrack import geo
 from foretrack.anomaly.course import BASELINE_S, Course
-from foretrack.anomaly.episodes import Episodes, about, runs
+from foretrack.anomaly.episodes import QUIET_S, Episodes, about, runs, soon_after
 from foretrack.anomaly.evidence import Evidence
-from foretrack.anomaly.labels import EMERGENCY_CODES
+from foretrack.anomaly.labels import EMERGENCY_CODES, declares_emergency
 from foretrack.arrays import Array, latest, previous, run_starts
 from foretrack.tracks.airports import airports
 from foretrack.tracks.faults import too_far
-from foretrack.tracks.schema import column, numbers, on_ground
+from foretrack.tracks.schema import column, numbers, on_ground, positions
 from foretrack.units import KM_PER_NM, KM_PER_SECOND_PER_KNOT
 
 GLITCH_FIXES = 4
@@ -44,7 +44,7 @@ CRAWL_KT = 80
 
 def emergencies(evidence: Evidence) -> Episodes:
     squawk = column(evidence.tracks, "squawk")
-    marked = np.flatnonzero(squawk.is_in(list(EMERGENCY_CODES)).fill_null(False).to_numpy())
+    marked = np.flatnonzero(declares_emergency(evidence))
     first, last = runs(evidence, marked)
     reported = np.flatnonzero(squawk.is_not_null().to_numpy()) if len(marked) else marked
     reasons = []
@@ -53,7 +53,7 @@ def emergencies(evidence: Evidence) -> Episodes:
         codes = " and ".join(f"{c} ({EMERGENCY_CODES[c]})" for c in squawk[rows].unique(maintain_order=True))
         seconds = (evidence.ms[rows[-1]] - evidence.ms[rows[0]]) / 1000
         following = reported[np.searchsorted(reported, rows[-1], side="right") :][:1]
-        withdrawn = (evidence.flight[following] == evidence.flight[rows[-1]]).any()
+        withdrawn = soon_after(evidence, following, rows, QUIET_S).any()
         brief = seconds < GLITCH_S[0] or (len(rows) <= GLITCH_FIXES and seconds < GLITCH_S[1])
         reason = f"squawked {codes} for {len(rows):,} fix{'es' * (len(rows) > 1)} over {seconds:,.0f} s"
         reasons.append(reason + ", then another code: likely a glitch" * bool(brief and withdrawn))
@@ -61,8 +61,7 @@ def emergencies(evidence: Evidence) -> Episodes:
 
 
 def _positions(evidence: Evidence, rows: Array) -> Array:
-    tracks = evidence.tracks
-    return geo.to_vectors(numbers(tracks, "latitude")[rows], numbers(tracks, "longitude")[rows])
+    return positions(evidence.tracks.select("latitude", "longitude")[rows])
 
 
 def freezes(evidence: Evidence) -> Episodes:
@@ -86,20 +85,18 @@ def freezes(evidence: Evidence) -> Episodes:
 
 def _was_fast(evidence: Evidence, moved: Array) -> Array:
     """Whether it came to each of these fixes too fast to have stopped since."""
-    fixes = evidence.fixes
-    clean = np.searchsorted(evidence.kept, moved, side="right") - 1
-    motion = fixes.motion(clean, 5) if len(clean) else None
-    if motion is None:
+    if not len(moved):
         return np.zeros(0, bool)
+    motion = evidence.fixes.motion(np.searchsorted(evidence.kept, moved, side="right") - 1, 5)
     fast: Array = (motion.km_per_s >= AIRBORNE_KT * KM_PER_SECOND_PER_KNOT) & (motion.span_s <= 20)
     return fast & ~on_ground(evidence.tracks)[moved]
 
 
 def _clear_of_ground(evidence: Evidence, rows: Array, moved: Array) -> Array:
     """Whether the fix reports a flying speed or, reporting none, is well above the nearest field."""
-    speed = numbers(evidence.tracks, "groundspeed")[rows]
     if not len(rows):
         return np.zeros(0, bool)
+    speed = numbers(evidence.tracks, "groundspeed")[rows]
     places, place_of = np.unique(moved, return_inverse=True)
     field_ft = airports().elevation_ft[airports().nearest(_positions(evidence, places))][place_of]
     high = numbers(evidence.tracks, "altitude")[rows] - field_ft > CLEAR_OF_FIELD_FT

@@ -12,7 +12,7 @@ from foretrack.errors import InputError
 from foretrack.forecast.spec import Site
 from foretrack.forecast.survey import survey
 from foretrack.tracks.resampling import resample
-from foretrack.tracks.schema import REQUIRED, epoch_ms, numbers, on_ground, to_times
+from foretrack.tracks.schema import REQUIRED, VELOCITY, epoch_ms, numbers, on_ground, positions, to_times
 from foretrack.units import KM_PER_SECOND_PER_KNOT, METRES_PER_FOOT
 
 STEPS = 60
@@ -20,7 +20,7 @@ STEP_S = 10
 FEATURES = ("x_rel", "y_rel", "baroaltitude", "velocity", "sin_hdg", "cos_hdg", "vertrate")
 EAST, NORTH, ALTITUDE, SPEED, SINE, COSINE, CLIMB = range(len(FEATURES))
 METRES_PER_KNOT_SECOND = 1000 * KM_PER_SECOND_PER_KNOT
-_NEEDED = {"flight_id", *REQUIRED, "groundspeed", "track", "vertical_rate", "onground"}
+_NEEDED = {"flight_id", *REQUIRED, *VELOCITY, "onground"}
 _EARTH_M = 1000 * geo.EARTH_RADIUS_KM
 
 
@@ -64,22 +64,27 @@ def site_of(evidence: Evidence) -> Site:
     return site
 
 
+def features(site: Site, position: Array, altitude_ft: Array, motion: dict[str, Array]) -> Array:
+    """A column for each of ``FEATURES``. ``motion`` has the track table's columns of velocity."""
+    track = np.radians(motion["track"])
+    return np.column_stack(
+        [
+            position @ site.axes * _EARTH_M,
+            altitude_ft * METRES_PER_FOOT,
+            motion["groundspeed"] * METRES_PER_KNOT_SECOND,
+            np.sin(track),
+            np.cos(track),
+            motion["vertical_rate"] * METRES_PER_FOOT / 60,
+        ]
+    )
+
+
 def cut_windows(evidence: Evidence, site: Site, every_s: int | None = None) -> Windows:
     """Half-overlapping windows from the start of each stretch, or one that ends every so many seconds of UTC."""
     kept = [name for name in evidence.tracks.columns if name in _NEEDED]
     table = resample(evidence.fixes.tracks.select(kept).with_columns(source=evidence.kept), STEP_S)
-    position = geo.to_vectors(numbers(table, "latitude"), numbers(table, "longitude"))
-    track = np.radians(numbers(table, "track"))
-    steps = np.column_stack(
-        [
-            position @ site.axes * _EARTH_M,
-            numbers(table, "altitude") * METRES_PER_FOOT,
-            numbers(table, "groundspeed") * METRES_PER_KNOT_SECOND,
-            np.sin(track),
-            np.cos(track),
-            numbers(table, "vertical_rate") * METRES_PER_FOOT / 60,
-        ]
-    ).astype(np.float32)
+    position, motion = positions(table), {name: numbers(table, name) for name in VELOCITY}
+    steps = features(site, position, numbers(table, "altitude"), motion).astype(np.float32)
     inside = geo.distance_km(position, site.centre) <= site.radius_km
     usable = np.isfinite(steps).all(axis=1) & ~on_ground(table) & inside
     steps, ms, source = steps[usable], epoch_ms(table)[usable], table["source"].to_numpy()[usable]

@@ -1,7 +1,5 @@
 """Groups of flights that come close to one another."""
 
-import itertools
-
 import numpy as np
 import polars as pl
 
@@ -49,17 +47,15 @@ def sampled(trajectories: Trajectories, stays: pl.DataFrame) -> pl.DataFrame:
 
 def _close_pairs(samples: pl.DataFrame, close_nm: float, close_ft: float) -> pl.DataFrame:
     """Rows ``a`` and ``b`` of two flights that are within both limits at one instant of a minute."""
+    # SciPy is slow to load, and most counts ask for no clusters.
+    from scipy.spatial import KDTree
+
     start, end = (samples.select(f"x{k}", f"y{k}", f"z{k}").to_numpy() for k in (0, 1))
     low, high = (samples[f"altitude{k}"].to_numpy() for k in (0, 1))
-    # Each minute is filed under the eight cells nearest its middle, which its neighbours' middles must be in.
-    middle = (start + end) / (4 * (close_nm + REACH_NM))
-    own, corner = np.floor(middle).astype(np.int64), np.floor(middle - 0.5).astype(np.int64)
-    place = np.array([1, 1 << 11, 1 << 22])
-    tick, row = samples["tick"].to_numpy() << 34, np.arange(samples.height)
-    homes = pl.DataFrame({"key": tick + own @ place, "a": row})
-    near = [tick + (corner + step) @ place for step in itertools.product((0, 1), repeat=3)]
-    pairs = homes.join(pl.DataFrame({"key": np.concatenate(near), "b": np.tile(row, 8)}), on="key")
-    a, b = pairs.filter(pl.col("a") < pl.col("b")).select("a", "b").to_numpy().T
+    reach_nm = close_nm + REACH_NM
+    # With time as a fourth axis, the middles of different minutes are out of each other's reach.
+    middles = np.column_stack([(start + end) / 2, samples["tick"].to_numpy() * 2 * reach_nm])
+    a, b = KDTree(middles, balanced_tree=False).query_pairs(reach_nm, output_type="ndarray").T
     above, climb = low[a] - low[b], high[a] - high[b] - low[a] + low[b]
     with np.errstate(divide="ignore", invalid="ignore"):
         limits = (np.array([[-1], [1]]) * (close_ft - 1) - above) / climb
@@ -78,12 +74,12 @@ def _close_pairs(samples: pl.DataFrame, close_nm: float, close_ft: float) -> pl.
 
 def _components(a: Array, b: Array) -> Array:
     """A label for each link, shared by all links that are connected."""
-    label = np.arange(max(a.max(initial=0), b.max(initial=0)) + 1)
-    while (label[a] != label[b]).any():
-        np.minimum.at(label, np.maximum(label[a], label[b]), np.minimum(label[a], label[b]))
-        while (label[label] != label).any():
-            label = label[label]
-    return label[a]
+    from scipy.sparse import coo_array, csgraph
+
+    nodes = max(a.max(initial=0), b.max(initial=0)) + 1
+    links = coo_array((np.ones(len(a), bool), (a, b)), (nodes, nodes))
+    labels: Array = csgraph.connected_components(links, directed=False)[1]
+    return labels[a]
 
 
 def clusters(

@@ -33,7 +33,7 @@ def reservation_rows(
     if areas is None:
         raise InputError("reservations need the areas that they name, from --areas")
     given = Columns.read(source, "the reservations", options)
-    Reservations(source, areas, options)
+    Reservations(source, areas, options)  # It refuses bad rows.
     start, end = (to_times(each * 1000) for each in given.period())
     lower, upper = (given.text(*keys, required=False) for keys in (LOWER_KEYS, UPPER_KEYS))
     names = pl.Series(_spelled(given.text(*AREA_KEYS).to_list(), areas), dtype=pl.String)
@@ -161,7 +161,6 @@ class Plans:
 def reserving(predictor: RoutePredictor, rows: pl.DataFrame, areas: Airspace | None) -> RoutePredictor:
     """The same model and history, with these reservations. It gives way to live cycles."""
     other = copy(predictor)
-    other.setting = YieldingSetting(
-        **vars(predictor.setting) | {"reservations": Reservations(rows, areas) if areas else None}
-    )
+    reservations = Reservations(rows, areas) if areas else None
+    other.setting = replace(YieldingSetting(**vars(predictor.setting)), reservations=reservations)
     return other

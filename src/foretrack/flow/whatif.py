@@ -224,7 +224,8 @@ class WhatIf:
 def spans_of(trajectories: Trajectories) -> Array:
     """The first and last second of each trajectory."""
     paths = trajectories.paths
-    return paths.values["seconds"][np.stack([paths.first, paths.last], axis=1)]
+    spans: Array = paths.values["seconds"][np.stack([paths.first, paths.last], axis=1)]
+    return spans
 
 
 def during(ids: list[str], spans: Array, start_s: Array, end_s: Array) -> list[str]:

@@ -14,6 +14,7 @@ from foretrack.forecast.tables import last_steps
 from foretrack.output.report import Map, Section, figure, write_report
 from foretrack.output.tables import rounded
 from foretrack.output.text import printable
+from foretrack.tracks.schema import positions
 
 ISSUE = ("flight_id", "issued_at")
 MOST_DRAWN = 400
@@ -58,7 +59,7 @@ def _around(tracks: pl.DataFrame, issues: pl.DataFrame, start_s: float, end_s: f
 
 
 def _map(axes: Axes, points: pl.DataFrame) -> Map:
-    middle = geo.to_vectors(points["latitude"].to_numpy(), points["longitude"].to_numpy()).mean(axis=0)
+    middle = positions(points).mean(axis=0)
     latitude, longitude = geo.to_degrees(middle[None])
     return Map(axes, float(latitude[0]), float(longitude[0]))
 

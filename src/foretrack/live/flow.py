@@ -20,8 +20,8 @@ from foretrack.flow.demand import Forecast, Planned
 from foretrack.flow.plans import NO_RESERVATIONS, Change, Plans, reservation_rows
 from foretrack.flow.rollout import Rollout
 from foretrack.flow.stays import check_clocks
-from foretrack.live.flow_files import Watched
 from foretrack.live.picture import Picture
+from foretrack.live.reloading import Watched
 from foretrack.readers import ReadOptions, Source
 from foretrack.readers.sources import is_path, listed
 from foretrack.routes.flights import Flights

@@ -7,12 +7,15 @@ import numpy as np
 import polars as pl
 
 from foretrack.arrays import Array, run_starts
+from foretrack.forecast.dispatch import FASTEST_TAXI_KT
 from foretrack.forecast.paths import STEP_S, Paths
 from foretrack.forecast.tables import ALTERNATIVES, FORECASTS, Issues, alternatives_table, forecast_table
 from foretrack.live.conflicts import close_pairs
 from foretrack.live.ledger import Ledger
 from foretrack.tracks.fixes import Fixes
 from foretrack.tracks.schema import COLUMNS, DETAILS
+
+FLIGHT_HORIZONS_S = np.arange(STEP_S, 601, STEP_S, dtype=np.int32)
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Picture:
     @cached_property
     def _movable(self) -> Array:
         """A lone fix with no speed and track shows no motion to continue."""
-        marked: Array = self.aircraft["groundspeed"].is_not_null().to_numpy()
+        speed, track = (self.aircraft[name].to_numpy() for name in ("groundspeed", "track"))
+        marked: Array = ~np.isnan(speed + track) | (speed <= FASTEST_TAXI_KT)
         return marked
 
     def forecasts(self, horizons_s: Array) -> pl.DataFrame:
@@ -67,7 +71,7 @@ class Picture:
         positions = fixes.tracks.select("timestamp", "latitude", "longitude")[rows[kept]]
         return positions.select(self.aircraft["flight_id"][kept // count], pl.all())
 
-    def flight(self, flight_id: str, horizon_s: int = 600) -> Flight | None:
+    def flight(self, flight_id: str) -> Flight | None:
         rows = (self.aircraft["flight_id"] == flight_id).arg_true().to_numpy()
         if not len(rows):
             return None
@@ -75,11 +79,11 @@ class Picture:
         track = track.select(*(name for name in COLUMNS if name in track.columns), "score", "sound")
         known = self.aircraft[rows].select("flight_id", "icao24", *DETAILS)
         track = track.with_columns(pl.lit(column[0], column.dtype).alias(column.name) for column in known)
-        rows, horizons_s = rows[self._movable[rows]], np.arange(STEP_S, horizon_s + 1, STEP_S, dtype=np.int32)
+        rows = rows[self._movable[rows]]
         if not len(rows):
             return Flight(track, FORECASTS.to_frame(), ALTERNATIVES.to_frame())
-        others = alternatives_table(self._issues[rows], self._paths[rows], horizons_s)
-        return Flight(track, self._forecasts(rows, horizons_s), others)
+        others = alternatives_table(self._issues[rows], self._paths[rows], FLIGHT_HORIZONS_S)
+        return Flight(track, self._forecasts(rows, FLIGHT_HORIZONS_S), others)
 
     @cached_property
     def conflicts(self) -> pl.DataFrame:

@@ -6,21 +6,18 @@ import threading
 from collections import deque
 from pathlib import Path
 
-import polars as pl
-
 from foretrack.errors import InputError
 from foretrack.feeds.feed import Batch
 from foretrack.ingest import Store
 from foretrack.ingest.journal import Journal
 from foretrack.ingest.periods import today
+from foretrack.live.failures import FAILURES
 from foretrack.readers.reading import Reading, combine
 
 log = logging.getLogger(__name__)
 
 WRITE_EVERY_S = 3
 MOST_WAITING_FIXES = 2_000_000
-# Whatever fails must show as a problem, and not end the thread in silence.
-_FAILURES = (Exception, pl.exceptions.PanicException)
 
 
 class Recorder:
@@ -84,7 +81,7 @@ class Recorder:
         reading = combine(readings)
         try:
             self.fixes += self._journal.append(reading)
-        except _FAILURES as error:
+        except FAILURES as error:
             with self._lock:
                 self._waiting.appendleft(reading)
             self._report("writing", f"cannot record, so fixes wait in memory: {_cause(error)}")
@@ -105,7 +102,7 @@ class Recorder:
         try:
             self._journal.file(parts)
             self._report("filing", "")
-        except _FAILURES as error:
+        except FAILURES as error:
             self._report("filing", f"the recording is whole, but cannot be filed by day: {_cause(error)}")
 
     def _report(self, job: str, problem: str) -> None:

@@ -104,7 +104,8 @@ class Sky:
             fixes.tracked_for_ms[last], np.minimum(2 * fixes.step_ms[last], LONGEST_POLL_S * 1000)
         )
         patience_ms = np.where(np.isin(numbers, alerted), LONGEST_SILENCE_S * 1000, expected_ms)
-        rows: Array = last[silent_ms <= patience_ms]
+        # After a clock has leapt ahead and back, the forecasts' longer memory may hold flights that are forgotten.
+        rows: Array = last[(silent_ms <= patience_ms) & np.isin(numbers, heard.numbers)]
         return rows
 
     def _states(self, fixes: Fixes, rows: Array, now_ms: int) -> pl.DataFrame:

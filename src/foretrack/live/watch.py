@@ -1,6 +1,5 @@
 """The thread that runs a feed's cycles, and the newest result, which any thread may read."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -11,11 +10,11 @@ from typing import TYPE_CHECKING, Self
 import polars as pl
 
 from foretrack.anomaly.monitor import Monitor
-from foretrack.errors import ForetrackError
 from foretrack.feeds.feed import Batch, Feed, FeedStatus
 from foretrack.feeds.replay import Playback, Replay
 from foretrack.flow.priority import right_of_way
 from foretrack.forecast.forecaster import Forecaster
+from foretrack.live.failures import FAILURES, report
 from foretrack.live.history import History
 from foretrack.live.picture import Picture
 from foretrack.live.sky import Sky
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
     from foretrack.live.recording import Recorder
     from foretrack.live.webhook import Webhook
 
-log = logging.getLogger(__name__)
-
 PERIOD_S = 1.0
 # However often a replay is steered, and however long cycles take, requests get this long between cycles.
 SHORTEST_REST_S = 0.05
@@ -33,8 +30,6 @@ STUCK_S = 120
 MOST_FAILURES_IN_A_ROW = 3
 CLOSING_PATIENCE_S = 10
 _ALERT_KEY = ("flight_id", "kind", "raised_at")
-# A panic in Polars is no Exception.
-FAILURES = (Exception, pl.exceptions.PanicException)
 
 
 @dataclass(frozen=True)
@@ -158,13 +153,3 @@ class Watch:
             yield
         except FAILURES as error:
             self._errors.append(report(doing, error, self.snapshot.error))
-
-
-def report(doing: str, error: BaseException, last_shown: str | None) -> str:
-    """Log a failure, unless it is the last cycle's again, and return what clients may be told of it."""
-    is_expected = isinstance(error, ForetrackError)
-    # The text of an unforeseen error might quote a secret.
-    shown = f"{doing} failed: {error if is_expected else type(error).__name__}"
-    if shown not in (last_shown or ""):
-        log.error("%s", shown if is_expected else f"{shown}: {error}")
-    return shown

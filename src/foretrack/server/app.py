@@ -20,19 +20,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
 from foretrack.errors import ForetrackError, InputError
-from foretrack.server import (
-    flow,
-    flow_posted,
-    guards,
-    health,
-    maps,
-    metrics,
-    simulator,
-    sources,
-    streaming,
-    tables,
-    watching,
-)
+from foretrack.server import guards, health, maps, metrics, simulator, sources, streaming, tables, watching
+from foretrack.server.flow import current, posted
 from foretrack.server.posted import Intake
 from foretrack.server.service import Service
 from foretrack.server.wire import Problem
@@ -43,8 +32,8 @@ ROUTERS: list[APIRouter] = [
     sources.router,
     maps.router,
     tables.router,
-    flow.router,
-    flow_posted.router,
+    current.router,
+    posted.router,
     simulator.router,
     metrics.router,
     health.router,

@@ -1,4 +1,4 @@
-"""The two demonstrations: real recordings, with sectors that are made up where there are none."""
+"""The two demonstrations: real recordings, with made-up capacities and areas, and sectors where there are none."""
 
 import math
 from contextlib import ExitStack, closing
@@ -14,8 +14,7 @@ from foretrack.errors import InputError
 from foretrack.feeds.replay import Replay
 from foretrack.forecast.forecaster import Forecaster
 from foretrack.ingest.sfo import TABLES
-from foretrack.live import flow_demo
-from foretrack.live.flow import Flow
+from foretrack.live.flow import Flow, FlowSources, Part
 from foretrack.live.history import History
 from foretrack.live.watch import Watch
 from foretrack.readers import read_tracks
@@ -36,6 +35,7 @@ SFO_CREDIT = (
 )
 SFO_SHOWN_S = 6 * 3600
 SFO_VIEW = Box(south=35.0, west=-125.5, north=41.5, east=-114.5)
+MADE_UP: tuple[Part, ...] = ("sectors", "capacities", "areas")
 
 
 def paris(stack: ExitStack) -> Service:
@@ -45,7 +45,7 @@ def paris(stack: ExitStack) -> Service:
     replay.seek(round(instant(PARIS_OPENS_AT).timestamp() * 1000))
     main = _source(stack, MAIN, replay, "general", CREDIT)
     sectors = plain_sectors(48.87, 2.45, 64, (0, 115, 295))
-    flow = stack.enter_context(Flow(flow_demo.paris(sectors), RoutePredictor()))
+    flow = stack.enter_context(Flow(_paris_flow(sectors), RoutePredictor()))
     return Service({MAIN: main}, sectors, illustrative=True, flow=flow)
 
 
@@ -67,9 +67,39 @@ def san_francisco(stack: ExitStack, folder: Path) -> Service:
     places = (files["plans"].parents[1], folder, folder.resolve().parent)
     drawn = next(filter(Path.is_file, (place / "sectors.geojson" for place in places)), None)
     sectors = Airspace(drawn) if drawn else plain_sectors(38.0, -120.5, 190, (240, 340, 600))
-    planned = flow_demo.sfo(sectors, files["plans"], files["flights"], drawn is None)
+    planned = sfo_flow(sectors, files["plans"], files["flights"], drawn is None)
     flow = stack.enter_context(Flow(planned, RoutePredictor("sfo-zoa")))
     return Service(sources, sectors, drawn is None, [str(files["flights"])], flow=flow)
+
+
+def _paris_flow(sectors: Airspace) -> FlowSources:
+    areas = [
+        _area("DEMO-SOUTH", 5_000, (2.35, 48.2), (2.75, 48.2), (2.75, 48.42), (2.35, 48.45)),
+        _area("DEMO-WEST", 5_000, (1.8, 49.0), (2.15, 49.0), (2.2, 49.25), (1.8, 49.25)),
+    ]
+    return FlowSources(sectors, areas=areas, capacities=_capacities(sectors, 30, 5), illustrative=MADE_UP)
+
+
+def sfo_flow(
+    sectors: Airspace, plans: Path, flights: Path, illustrative_sectors: bool = False
+) -> FlowSources:
+    """The capacities are low, as the data holds San Francisco's flights only."""
+    areas = [
+        _area("DEMO-BASIN", 24_000, (-118.2, 38.4), (-116.9, 38.4), (-116.9, 39.6), (-118.2, 39.4)),
+        _area("DEMO-COAST", 24_000, (-121.6, 35.2), (-120.7, 35.0), (-120.4, 35.7), (-121.3, 36.0)),
+    ]
+    made_up = MADE_UP if illustrative_sectors else MADE_UP[1:]
+    return FlowSources(
+        sectors, plans, flights, areas=areas, capacities=_capacities(sectors, 18, 5), illustrative=made_up
+    )
+
+
+def _area(name: str, lower_ft: float, *corners: tuple[float, float]) -> Volume:
+    return Volume(name, shapely.Polygon(corners), lower_ft, 66_000)
+
+
+def _capacities(sectors: Airspace, entries: int, occupancy: int) -> pl.DataFrame:
+    return pl.DataFrame({"sector": sectors.names, "entries": entries, "occupancy": occupancy})
 
 
 def plain_sectors(

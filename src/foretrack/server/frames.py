@@ -8,8 +8,9 @@ import numpy as np
 import orjson
 import polars as pl
 
+from foretrack.live.failures import FAILURES, report
 from foretrack.live.picture import Picture
-from foretrack.live.watch import FAILURES, Snapshot, Watch, report
+from foretrack.live.watch import Snapshot, Watch
 from foretrack.server.wire import (
     OFFSET_DEGREES,
     TRAIL_POINTS,
@@ -76,10 +77,7 @@ def _traffic(picture: Picture) -> dict[str, Any]:
         fix_ms=pl.col("timestamp").dt.epoch("ms"),
         landing_ms=pl.col("landing_at").dt.epoch("ms"),
     )
-    conflicts = picture.conflicts.sort("probability", descending=True, maintain_order=True).head(
-        MOST_CONFLICTS
-    )
-    conflicts = conflicts.with_columns(at_ms=pl.col("at").dt.epoch("ms"))
+    conflicts = picture.conflicts.head(MOST_CONFLICTS).with_columns(at_ms=pl.col("at").dt.epoch("ms"))
     # As one row of lists, so that Polars writes it all and holds no lock meanwhile.
     as_columns = columns.select(pl.col(list(Aircraft.model_fields)).implode()).write_ndjson().rstrip()
     return {

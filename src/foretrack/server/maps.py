@@ -2,7 +2,6 @@
 
 import math
 from functools import cache
-from importlib.resources import files
 from typing import Annotated
 
 import numpy as np
@@ -13,6 +12,7 @@ from fastapi import APIRouter, Query
 from foretrack.airspace.formats import Volume
 from foretrack.server.service import Chosen, Served, Source
 from foretrack.server.wire import Airport, Box, Sectors, SectorVolume
+from foretrack.tracks.airports import airport_table
 
 # Bounds leave out this share of fixes on each side, so that a stray one does not shrink the rest to a dot.
 STRAY_SHARE = 0.01
@@ -70,16 +70,14 @@ def _codes_in_use(source: Source) -> pl.Series:
 
 @cache
 def _airports() -> pl.DataFrame:
-    table = pl.read_csv((files("airportsdata") / "airports.csv").read_bytes(), infer_schema=False)
-    iata = pl.col("iata").replace("", None)
     is_international = pl.col("name").str.contains(r"(?i)\b(interna[tcz]|intl)")
-    ranked = table.select(
+    ranked = airport_table("name").select(
         "icao",
-        iata,
+        "iata",
         "name",
-        latitude=pl.col("lat").cast(pl.Float64),
-        longitude=pl.col("lon").cast(pl.Float64),
-        rank=pl.when(iata.is_null()).then(3).when(is_international).then(1).otherwise(2),
+        latitude="lat",
+        longitude="lon",
+        rank=pl.when(pl.col("iata").is_null()).then(3).when(is_international).then(1).otherwise(2),
     )
     # Codes run by region, so in their order a limit would leave whole countries empty.
     return ranked.sample(fraction=1, shuffle=True, seed=0)

@@ -1,18 +1,150 @@
-"""The stored evaluation results of the models that are loaded."""
+"""The stored evaluation results of the models that are loaded. Shares run from 0 to 1, unless they say percent."""
 
 import shlex
-from typing import Any
+from datetime import date
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter
-from pydantic import ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from foretrack.forecast.learned import Learned
 from foretrack.learning.modelfile import ModelFile
 from foretrack.learning.results import DAMAGED, SUFFIX, digest, find_results
-from foretrack.server.metrics_wire import RESULTS, ModelMetrics, Training
 from foretrack.server.service import Chosen, Served
 
 router = APIRouter(prefix="/api", tags=["metrics"])
+
+
+class MeasuredOn(BaseModel):
+    about: str
+    first_day: date
+    last_day: date
+
+
+class Stored(BaseModel):
+    file: str
+    measured_as: str = Field(description="The loaded model's name in these results.")
+    data: MeasuredOn
+    summary: str
+
+
+class HorizonError(BaseModel):
+    model: str
+    phase: str
+    horizon: int
+    forecasts: int
+    error_km: float
+    low_km: float | None
+    high_km: float | None
+    altitude_ft: float | None
+    radius_holds: float | None
+    band_holds: float | None
+
+
+class LandingError(BaseModel):
+    model: str
+    landings: int
+    foreseen: float
+    error_s: float
+    low_s: float | None
+    high_s: float | None
+
+
+class ForecastResults(Stored):
+    kind: Literal["forecast"]
+    errors: list[HorizonError]
+    landings: list[LandingError]
+
+
+class OnBench(BaseModel):
+    bench: str
+    detector: str
+
+
+class VariantFigures(OnBench):
+    threshold_from: str
+    variant: str = Field(description="A simulated anomaly, or `all`.")
+    roc_auc: float
+    pr_auc: float
+    found: float
+    false_alarms: float
+    latency_s: float | None = Field(description="The median. Null if under half were found.")
+
+
+class ConfusionRow(OnBench):
+    threshold_from: str
+    truth: Literal["injected", "normal"]
+    flagged: int
+    passed: int
+
+
+class CurvePoints(OnBench):
+    false_alarms: list[float]
+    found: list[float]
+    precision: list[float]
+
+
+class GoAroundFigures(BaseModel):
+    """The labels are rule-made."""
+
+    detector: str
+    by: str
+    go_arounds: int
+    others: int
+    roc_auc: float
+    pr_auc: float
+
+
+class AnomalyResults(Stored):
+    kind: Literal["anomaly"]
+    benches: list[VariantFigures]
+    confusion: list[ConfusionRow]
+    curves: list[CurvePoints]
+    go_arounds: list[GoAroundFigures]
+
+
+class RouteAccuracy(BaseModel):
+    """`within_*` and `lower_by` are in percent."""
+
+    setting: str
+    centre: str
+    method: str
+    flights: int
+    within_6_nm: float
+    within_15_nm: float
+    within_30_nm: float
+    mean_nm: float
+    lower_by: float | None
+
+
+class RouteResults(Stored):
+    kind: Literal["route"]
+    routes: list[RouteAccuracy]
+
+
+AnyResults = Annotated[ForecastResults | AnomalyResults | RouteResults, Field(discriminator="kind")]
+RESULTS: TypeAdapter[AnyResults] = TypeAdapter(AnyResults)
+
+
+class Training(BaseModel):
+    """What the model's manifest knows."""
+
+    architecture: str | None = None
+    first_day: str | None = None
+    last_day: str | None = None
+    flights: int | None = None
+    held_out_flights: int | None = None
+    credit: str | None = None
+
+
+class ModelMetrics(BaseModel):
+    kind: Literal["forecast", "anomaly", "route"]
+    name: str
+    digest: str | None = Field(description="Null for a method without a model file.")
+    training: Training
+    results: list[AnyResults] = Field(description="Only those that measured this very model.")
+    refused: dict[str, str] = Field(description="Why each other file of results is not shown.")
+    command: str = Field(description="Measures the model, and stores the results where they are looked for.")
 
 
 @router.get("/metrics")

@@ -7,9 +7,9 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from foretrack.anomaly.injections import ANOMALIES
-from foretrack.live.simulation import LASTS_S, LEAD_IN_S, Outcome, Simulator
+from foretrack.anomaly.simulation import LASTS_S, LEAD_IN_S, Outcome, Simulator
+from foretrack.live.candidates import MOST_LISTED, flights_of
 from foretrack.server.service import Chosen, Current
-from foretrack.server.simulator_flights import MOST_LISTED, flights_of
 from foretrack.tracks.schema import column
 
 MOST_TRIED = 30

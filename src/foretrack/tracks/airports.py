@@ -80,17 +80,22 @@ class Airports:
         return found
 
 
-@cache
-def airports() -> Airports:
+def airport_table(*extra: str) -> pl.DataFrame:
+    """``icao``, ``iata``, ``elevation``, ``lat`` and ``lon``, with any other columns of the package."""
     # The package's own loader builds 28,000 dicts, which would double the start-up time.
     table = pl.read_csv(
         (files("airportsdata") / "airports.csv").read_bytes(),
-        columns=["icao", "iata", "elevation", "lat", "lon"],
+        columns=["icao", "iata", "elevation", "lat", "lon", *extra],
         schema_overrides={"icao": pl.String, "iata": pl.String, "elevation": pl.Float64},
     )
     corrected = pl.DataFrame(
         [(icao, *place) for icao, place in _CORRECTED.items()], ["icao", "lat", "lon"], orient="row"
     )
-    table = table.update(corrected, on="icao")
+    return table.update(corrected, on="icao").with_columns(pl.col("iata").replace("", None))
+
+
+@cache
+def airports() -> Airports:
+    table = airport_table()
     position = geo.to_vectors(table["lat"].to_numpy(), table["lon"].to_numpy())
-    return Airports(table["icao"], table["iata"].replace("", None), position, table["elevation"].to_numpy())
+    return Airports(table["icao"], table["iata"], position, table["elevation"].to_numpy())

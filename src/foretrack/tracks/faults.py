@@ -50,6 +50,13 @@ def too_far(km: Array, elapsed_ms: Array, reported_kt: Array) -> Array:
     return far
 
 
+def too_steep(feet: Array, elapsed_ms: Array, reported_ft_per_min: Array) -> Array:
+    """Whether no aircraft gains or loses this height in this time. A reported rate above the limit raises it."""
+    steepest = np.fmax(1.5 * np.abs(reported_ft_per_min), STEEPEST_FT_PER_MIN)
+    steep: Array = np.abs(feet) > steepest * elapsed_ms / 60_000 + ALTITUDE_SLACK_FT
+    return steep
+
+
 def find_faults(tracks: pl.DataFrame) -> Faults:
     """Judge tracks that ``split_legs`` has sorted."""
     starts, ms = flight_starts(tracks), epoch_ms(tracks)
@@ -73,10 +80,7 @@ def find_faults(tracks: pl.DataFrame) -> Faults:
     altitude, rate = numbers(tracks, "altitude"), numbers(tracks, "vertical_rate")
 
     def spiked(earlier: Array, later: Array) -> Array:
-        steepest = np.fmax(1.5 * np.abs(rate[later]), STEEPEST_FT_PER_MIN)
-        allowed = steepest * (ms[later] - ms[earlier]) / 60_000 + ALTITUDE_SLACK_FT
-        steep: Array = np.abs(altitude[later] - altitude[earlier]) > allowed
-        return steep
+        return too_steep(altitude[later] - altitude[earlier], ms[later] - ms[earlier], rate[later])
 
     absurd = usable & ((altitude < ALTITUDE_RANGE_FT[0]) | (altitude > ALTITUDE_RANGE_FT[1]))
     spike = absurd | _outvoted(usable & ~absurd & ~np.isnan(altitude), flight, spiked)

@@ -9,7 +9,7 @@ import polars as pl
 from foretrack import geo
 from foretrack.arrays import Array, latest, previous, spread_out
 from foretrack.tracks.faults import flight_starts, too_far
-from foretrack.tracks.schema import VELOCITY, epoch_ms, numbers
+from foretrack.tracks.schema import VELOCITY, epoch_ms, numbers, positions
 
 TRACKED_FOR_S = 30
 SPARSE_TRACKED_FOR_S = 180
@@ -36,9 +36,7 @@ class Fixes:
         self.first = np.flatnonzero(self.starts)
         self.last = np.append(self.first, len(self.starts))[1:] - 1
         self.ms = epoch_ms(tracks)
-        if position is None:
-            position = geo.to_vectors(numbers(tracks, "latitude"), numbers(tracks, "longitude"))
-        self.position = position
+        self.position = positions(tracks) if position is None else position
 
     def __len__(self) -> int:
         return len(self.ms)

@@ -5,7 +5,7 @@ import polars as pl
 
 from foretrack import geo
 from foretrack.arrays import Array, latest, previous, run_starts
-from foretrack.tracks.schema import IDENTIFIERS, column, epoch_ms, numbers, on_ground
+from foretrack.tracks.schema import IDENTIFIERS, column, epoch_ms, numbers, on_ground, positions
 from foretrack.units import KM_PER_SECOND_PER_KNOT
 
 LONGEST_GAP_S = 600
@@ -84,7 +84,7 @@ def after_long_gap(tracks: pl.DataFrame, ms: Array, new_aircraft: Array) -> Arra
     split: Array = (gap_ms > LONGEST_GAP_S * 1000) & ~new_aircraft
     after = np.flatnonzero(split)
     ends = tracks.select("latitude", "longitude", "altitude")[np.concatenate([after - 1, after])]
-    position = geo.to_vectors(numbers(ends, "latitude"), numbers(ends, "longitude")).reshape(2, -1, 3)
+    position = positions(ends).reshape(2, -1, 3)
     gap_s = gap_ms[after] / 1000
     knots = geo.distance_km(position[0], position[1]) / gap_s / KM_PER_SECOND_PER_KNOT
     high = (numbers(ends, "altitude").reshape(2, -1) >= CRUISE_FLOOR_FT).all(axis=0)

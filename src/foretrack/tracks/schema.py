@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from foretrack import geo
 from foretrack.arrays import Array
 
 TIME = pl.Datetime("us", "UTC")
@@ -43,6 +44,11 @@ def column(tracks: pl.DataFrame, name: str) -> pl.Series:
 def numbers(tracks: pl.DataFrame, name: str) -> Array:
     """A numeric column, with NaN for what is unknown."""
     return tracks[name].to_numpy() if name in tracks.columns else np.full(tracks.height, np.nan)
+
+
+def positions(tracks: pl.DataFrame) -> Array:
+    """Unit vectors, a row for each fix."""
+    return geo.to_vectors(numbers(tracks, "latitude"), numbers(tracks, "longitude"))
 
 
 def on_ground(tracks: pl.DataFrame) -> Array:

@@ -10,7 +10,7 @@ from foretrack.anomaly.course import Course
 from foretrack.anomaly.evidence import Evidence
 from foretrack.anomaly.injections import ANOMALIES, BENCHES, ONSET, RUN_OUT, Normal
 from foretrack.anomaly.monitor import LOOK_BACK_S, Detection, Monitor
-from foretrack.anomaly.windows import METRES_PER_KNOT_SECOND, STEP_S, STEPS, as_tracks
+from foretrack.anomaly.windows import STEP_S, STEPS, as_tracks, features
 from foretrack.arrays import Array
 from foretrack.errors import InputError
 from foretrack.forecast.spec import Site
@@ -91,18 +91,9 @@ class Simulator:
         site = Site(latitude, longitude, float(airports().elevation_ft[airports().nearest(place)][0]), np.inf)
         ticks_ms = fixes.ms[row] + (np.arange(STEPS + RUN_OUT) - (ONSET - 1)) * STEP_S * 1000
         aloft = np.flatnonzero(self._evidence.aloft)
-        motion = velocity(fixes, aloft)
-        heading = np.radians(motion["track"])
-        features = [
-            *(fixes.position[aloft] @ site.axes * geo.EARTH_RADIUS_KM * 1000).T,
-            fixes.altitude[aloft] * METRES_PER_FOOT,
-            motion["groundspeed"] * METRES_PER_KNOT_SECOND,
-            np.sin(heading),
-            np.cos(heading),
-            motion["vertical_rate"] * METRES_PER_FOOT / 60,
-        ]
+        flown = features(site, fixes.position[aloft], fixes.altitude[aloft], velocity(fixes, aloft))
         ms = fixes.ms[aloft]
-        steps = [np.interp(ticks_ms, ms[~np.isnan(each)], each[~np.isnan(each)]) for each in features]
+        steps = [np.interp(ticks_ms, ms[~np.isnan(each)], each[~np.isnan(each)]) for each in flown.T]
         normal = Normal(np.column_stack(steps)[None], site.elevation_ft * METRES_PER_FOOT, side)
         injected = anomaly.at(strength)(normal, np.random.default_rng(0))
         convert = BENCHES[anomaly.bench].convert

@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from foretrack.anomaly.simulation import LASTS_S, LEAD_IN_S
 from foretrack.feeds.replay import Replay
 from foretrack.live.picture import Picture
-from foretrack.live.simulation import LASTS_S, LEAD_IN_S
 from foretrack.live.watch import Watch
 from foretrack.tracks.schema import column
 

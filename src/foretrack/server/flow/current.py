@@ -14,9 +14,9 @@ from foretrack.flow.outlook import MOST_FLIGHTS_LISTED, Effect, flights_in, outl
 from foretrack.flow.plans import Plans
 from foretrack.flow.rollout import Rollout
 from foretrack.live.flow import FORECAST_S, Flow, Snapshot
-from foretrack.server import flow_wire as wire
-from foretrack.server.flow_bodies import PlansRoute
-from foretrack.server.flow_posted import Flowing, answer, comparison, in_turn, tried
+from foretrack.server.flow import answers, questions
+from foretrack.server.flow.bodies import PlansRoute
+from foretrack.server.flow.shared import Flowing, answer, comparison, in_turn, tried
 from foretrack.server.maps import drawn
 from foretrack.server.posted import collected
 from foretrack.server.service import Chosen, Source
@@ -39,13 +39,13 @@ def _now_s(source: Source) -> float | None:
     return None if picture is None else picture.now_ms / 1000
 
 
-def _status(flow: Flow, source: Source) -> wire.FlowStatus:
+def _status(flow: Flow, source: Source) -> answers.FlowStatus:
     is_loading, now, model = flow.is_loading, flow.snapshot, flow.predictor.setting.model
     first, last = now.predicted.stays.select(pl.min("entry_s"), pl.max("exit_s")).row(0)
     now_at, first_at, last_at = (
         None if each is None else instant(each) for each in (_now_s(source), first, last)
     )
-    return wire.FlowStatus(
+    return answers.FlowStatus(
         revision=now.revision,
         loading=is_loading,
         now=now_at,
@@ -58,10 +58,14 @@ def _status(flow: Flow, source: Source) -> wire.FlowStatus:
         model=model.file.name,
         predicts_from_plans=model.region is not None,
         knows_reservations=model.knows_reservations,
-        rollout=wire.RolloutFilter(**asdict(now.plans.rollout)),
-        reservations=[wire.Reservation.model_construct(**row) for row in now.plans.reservations.to_dicts()],
+        rollout=questions.RolloutFilter(**asdict(now.plans.rollout)),
+        reservations=[
+            questions.Reservation.model_construct(**row) for row in now.plans.reservations.to_dicts()
+        ],
         files=[
-            wire.WatchedFile.model_validate(each, from_attributes=True) for each in flow.files if each.is_file
+            answers.WatchedFile.model_validate(each, from_attributes=True)
+            for each in flow.files
+            if each.is_file
         ],
         posted_flights=len(now.posted_flights),
         posted_areas=sorted(now.posted_areas),
@@ -75,27 +79,25 @@ def _need_sectors(flow: Flow) -> None:
 
 
 @router.get("")
-def flow_status(flow: Flowing, source: Chosen) -> wire.FlowStatus:
+def flow_status(flow: Flowing, source: Chosen) -> answers.FlowStatus:
     """What the load is counted from, and the state of the watched files."""
     return _status(flow, source)
 
 
 @router.get("/areas")
-def flow_areas(
-    flow: Flowing,
-) -> Sectors:
+def flow_areas(flow: Flowing) -> Sectors:
     """The areas that can be reserved."""
     volumes = [drawn(volume) for volume in flow.areas.volumes] if flow.areas else []
     return Sectors(illustrative="areas" in flow.sources.illustrative, volumes=volumes)
 
 
 @router.post("/updates", dependencies=_WRITING)
-def post_update(flow: Flowing, update: wire.Update, source: Chosen) -> wire.Updated:
+def post_update(flow: Flowing, update: questions.Update, source: Chosen) -> answers.Updated:
     """Change plans or reservations for everyone. What is named ignores the files until it is released."""
     _need_sectors(flow)
     with collected() as notices:
         flow.update(update.change())
-    return wire.Updated(notices=notices, status=_status(flow, source))
+    return answers.Updated(notices=notices, status=_status(flow, source))
 
 
 @router.delete("/updates", dependencies=_WRITING)
@@ -104,14 +106,14 @@ def release_updates(
     source: Chosen,
     flight_id: Annotated[list[str] | None, Query()] = None,
     area: Annotated[list[str] | None, Query()] = None,
-) -> wire.FlowStatus:
+) -> answers.FlowStatus:
     """Return these flights and areas to what the files say. With neither, all return."""
     flow.release(flight_id, area)
     return _status(flow, source)
 
 
 @router.put("/rollout", dependencies=_WRITING)
-def put_rollout(flow: Flowing, rollout: wire.RolloutFilter, source: Chosen) -> wire.FlowStatus:
+def put_rollout(flow: Flowing, rollout: questions.RolloutFilter, source: Chosen) -> answers.FlowStatus:
     """Limit predicted routes to part of the traffic, for everyone."""
     flow.roll_out(Rollout(**rollout.model_dump()))
     return _status(flow, source)
@@ -123,7 +125,7 @@ class _Counted:
     demand: Demand
     now_s: float | None
 
-    def periods(self, window: wire.Window) -> Periods:
+    def periods(self, window: questions.Window) -> Periods:
         is_forecast = self.demand.basis == "forecasts"
         span, every = FORECAST_WINDOW if is_forecast else PLAN_WINDOW
         span_s, step_s = seconds(window.span or span), seconds(window.every or every)
@@ -154,10 +156,10 @@ def _counted(flow: Flow, source: Source, basis: Basis | None) -> _Counted:
 
 @lru_cache(MOST_TRIES_KEPT)
 def _kept(plans: Plans, demand: Demand, scenario: str) -> tuple[Effect, list[str]]:
-    return tried(wire.Scenario.model_validate_json(scenario), plans, demand)
+    return tried(questions.Scenario.model_validate_json(scenario), plans, demand)
 
 
-def _effect(found: _Counted, scenario: wire.Scenario) -> tuple[Effect, list[str]]:
+def _effect(found: _Counted, scenario: questions.Scenario) -> tuple[Effect, list[str]]:
     """A screen asks about one what-if many times. Merges and capacities move no flight."""
     text, plans = scenario.model_dump_json(exclude={"plans", "merge", "capacities"}), found.snapshot.plans
     if scenario.plans is not None or len(text) > LARGEST_TRY_KEPT:
@@ -165,15 +167,15 @@ def _effect(found: _Counted, scenario: wire.Scenario) -> tuple[Effect, list[str]
     return _kept(plans, found.demand, text)
 
 
-@router.get("/load", response_model=wire.CurrentLoad, dependencies=_READING)
-def current_load(flow: Flowing, source: Chosen, window: Annotated[wire.Window, Depends()]) -> Response:
+@router.get("/load", response_model=answers.CurrentLoad, dependencies=_READING)
+def current_load(flow: Flowing, source: Chosen, window: Annotated[questions.Window, Depends()]) -> Response:
     """Counts and hotspots. `basis` says what they are counted from."""
     found = _counted(flow, source, window.basis)
     load = outlook(found.demand, found.periods(window), found.snapshot.capacities)
     return answer(basis=found.demand.basis, revision=found.snapshot.revision, **vars(load))
 
 
-@router.get("/routes", response_model=Table[wire.RoutePoint], dependencies=_READING)
+@router.get("/routes", response_model=Table[answers.RoutePoint], dependencies=_READING)
 def current_routes(
     flow: Flowing,
     source: Chosen,
@@ -189,13 +191,13 @@ def current_routes(
     return table_answer(rows if alternatives else best, [], "json")
 
 
-@router.get("/flights", response_model=wire.RoutedFlights, dependencies=_READING)
+@router.get("/flights", response_model=answers.RoutedFlights, dependencies=_READING)
 def flights_in_sectors(
     flow: Flowing,
     source: Chosen,
     sector: Annotated[list[str], Query()],
-    start: wire.Time,
-    end: wire.Time,
+    start: questions.Time,
+    end: questions.Time,
     basis: Basis | None = None,
 ) -> Response:
     """The flights in these sectors during that time, with their planned and predicted routes."""
@@ -205,16 +207,16 @@ def flights_in_sectors(
     return _flights(unchanged, found.snapshot.plans, inside)
 
 
-@router.post("/what-if", response_model=wire.Comparison, dependencies=_READING)
-def what_if(flow: Flowing, source: Chosen, asked: wire.WhatIfRequest) -> Response:
+@router.post("/what-if", response_model=answers.Comparison, dependencies=_READING)
+def what_if(flow: Flowing, source: Chosen, asked: questions.WhatIfRequest) -> Response:
     """The load before and after a change. Nothing changes on the server."""
     found = _counted(flow, source, asked.basis)
     periods = found.periods(asked)
     return comparison(*_effect(found, asked.change), asked.change, periods, found.snapshot.capacities)
 
 
-@router.post("/what-if/flights", response_model=wire.RoutedFlights, dependencies=_READING)
-def what_if_flights(flow: Flowing, source: Chosen, asked: wire.WhatIfFlightsRequest) -> Response:
+@router.post("/what-if/flights", response_model=answers.RoutedFlights, dependencies=_READING)
+def what_if_flights(flow: Flowing, source: Chosen, asked: questions.WhatIfFlightsRequest) -> Response:
     """Flights and their routes after a change. Nothing changes on the server."""
     found, focus = _counted(flow, source, asked.basis), asked.focus
     done, _ = _effect(found, asked.change)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from foretrack.errors import ForetrackError, InputError
+from foretrack.live.failures import FAILURES
 from foretrack.readers import expand
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ class Watched(Generic[Value]):
         self._tried = self._seen
         try:
             value = self._load(is_first=False)
-        except Exception as error:  # No file may end the watch.
+        except FAILURES as error:
             self._fail(error)
         else:
             if self._signature() == self._tried:
@@ -54,12 +55,12 @@ class Watched(Generic[Value]):
             return
         try:
             use(self._waiting.pop())
-        except Exception as error:
+        except FAILURES as error:
             self._fail(error)
         else:
             self.error, self.read_at = None, datetime.now(UTC)
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: BaseException) -> None:
         is_known = isinstance(error, ForetrackError | OSError)
         self.error = str(error) if is_known else f"the {self.role} cannot be used ({error!r})"
         log.warning("%s; the last good %s stand", self.error, self.role, exc_info=not is_known)

@@ -1,0 +1,1 @@
+"""Routes, load and what-ifs: on the server's ``current`` plans, and on ``posted`` ones."""
