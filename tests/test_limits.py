@@ -17,7 +17,7 @@ from simulated import START, straight
 from foretrack import InputError, read
 from foretrack.ingest import Store
 from foretrack.output import tables
-from foretrack.readers import parquet
+from foretrack.readers import documents, parquet
 from foretrack.server import posted
 
 FLIGHT = straight(duration=200, step=10)
@@ -98,6 +98,16 @@ def test_a_flood_of_empty_pieces_is_refused(tmp_path, start, piece):
     (path := tmp_path / "flood").write_bytes(start + piece * 4_100_000)
     with pytest.raises(InputError, match=r"flood: is millions of .* next to nothing"):
         read(path)
+
+
+@pytest.mark.parametrize("name", ["A", "A},{B"])
+def test_json_is_the_same_when_parsed_in_parts(tmp_path, monkeypatch, name):
+    straight(name).write_json(path := tmp_path / "rows.json")
+    whole = read(path)
+    for size in (1, 500):
+        monkeypatch.setattr(documents, "_BYTES_AT_ONCE", size)
+        assert read(path).equals(whole)
+    assert whole["flight_id"].to_list() == [name] * 121
 
 
 def test_a_header_must_be_near_the_top(tmp_path):

@@ -2,12 +2,15 @@
 
 import re
 from collections import defaultdict
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from foretrack.cli.stopping import let_ctrl_c_end_waits
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ORDER = "demo forecast detect anomaly route load serve ingest fetch train evaluate sweep report"
 # An option means the same in every command. Any that is not here, and names no metavar itself, takes a file.
@@ -29,7 +32,7 @@ class Commands(typer.Typer):
     def __init__(self, help: str, **settings: Any) -> None:
         super().__init__(help=help, cls=_Group, no_args_is_help=True, rich_markup_mode=None, **settings)
 
-    def command(self, name: str | None = None, **settings: Any) -> Any:
+    def command(self, name: str | None = None, **settings: Any) -> Callable[[Function], Function]:
         return super().command(name, cls=_Command, **settings)
 
 

@@ -29,10 +29,11 @@ def interruptible() -> Iterator[None]:
     def unraisable(event: Any) -> None:
         nonlocal caught_at
         if event.exc_type is not KeyboardInterrupt:
-            return usual_hook(event)
+            usual_hook(event)
+            return
         # It fell in a finaliser, such as those that imports run, where Python would print it and carry on.
         caught_at = -math.inf
-        return threading.Timer(0.05, signal.raise_signal, [caught]).start()
+        threading.Timer(0.05, signal.raise_signal, [caught]).start()
 
     # What nohup or a shell has chosen to ignore stays ignored.
     heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
 from operator import attrgetter
@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 _NOT_FINITE = re.compile(rb"(?<=[:,\[\s])(?:NaN|-?Infinity)(?=\s*[,}\]])")
 _MOST_CELLS_PER_VALUE = 100
+_BETWEEN_RECORDS = re.compile(rb"\}\s*,\s*\{")
+_BYTES_AT_ONCE = 2**20
 
 
 def is_json(data: bytes) -> bool:
@@ -95,13 +97,26 @@ def uniform_records(data: bytes) -> pl.DataFrame | None:
         keys = {f"field{at}": key for at, key in enumerate(orjson.loads(first[1]))}
         fields: list[Any] = [(field, int | float | str | bool | None, None) for field in keys]
         record: Any = msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
-        records = msgspec.json.decode(data, type=list[record])
+        columns: dict[str, list[Any]] = {field: [] for field in keys}
+        for part in _shorter_lists(data):
+            records = msgspec.json.decode(part, type=list[record])
+            _check_shape(len(keys), len(records), len(part))
+            for field, values in columns.items():
+                values += map(attrgetter(field), records)
+    except InputError:
+        raise
     except (ValueError, msgspec.DecodeError):
         return None
-    _check_shape(len(keys), len(records), len(data))
-    return pl.DataFrame(
-        [to_series(key, list(map(attrgetter(field), records))) for field, key in keys.items()]
-    )
+    return pl.DataFrame([to_series(key, columns.pop(field)) for field, key in keys.items()])
+
+
+def _shorter_lists(data: bytes) -> Iterator[bytes]:
+    """Ctrl-C and other threads wait while JSON is parsed. A cut inside a string leaves a part that is not JSON."""
+    start, opening = 0, b""
+    while gap := _BETWEEN_RECORDS.search(data, start + _BYTES_AT_ONCE):
+        yield b"%b%b}]" % (opening, data[start : gap.start()])
+        start, opening = gap.end(), b"[{"
+    yield opening + data[start:]
 
 
 def to_table(document: Any) -> pl.DataFrame:
