@@ -102,7 +102,8 @@ def fit(
     started = time.monotonic()
     rng = np.random.default_rng(schedule.seed)
     network.to(device()).train()
-    average = copy.deepcopy(network).eval()
+    # Moving the copy packs its recurrent weights into one block again, which a GPU needs.
+    average = copy.deepcopy(network).to(device()).eval()
     weights, averaged = list(network.parameters()), list(average.parameters())
     optimisers = _optimisers(network, schedule)
     checks = [Check(0, 0, 0, math.nan, *_held_out_loss(average, held_out))]

@@ -9,7 +9,7 @@ settings:
   history_s: 900
   horizon_s: 300
   batch: 64
-  steps: ${STEPS:-4000}
+  steps: ${STEPS:-2000}
   checks: 4
 search:
   architecture: [rnn, lstm, gru]

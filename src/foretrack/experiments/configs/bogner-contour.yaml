@@ -11,8 +11,8 @@ settings:
   horizon_s: 900
   batch: 64
   learning_rate: 0.02
-  steps: ${STEPS:-16000}
-  checks: 10
+  steps: ${STEPS:-8000}
+  checks: 4
 seeds: ${SEEDS:-0,1,2}
 objective: loss
 keep: all

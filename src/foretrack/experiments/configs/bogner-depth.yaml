@@ -11,7 +11,7 @@ settings:
   horizon_s: 300
   batch: 64
   learning_rate: 0.01
-  steps: ${STEPS:-4000}
+  steps: ${STEPS:-2000}
   checks: 4
 search:
   mlp_depth: [0, 2, 4]

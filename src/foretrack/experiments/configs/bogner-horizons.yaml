@@ -9,10 +9,10 @@ settings:
   step_s: 50
   batch: 64
   learning_rate: 0.02
-  steps: ${STEPS:-4000}
-  checks: 4
+  steps: ${STEPS:-1500}
+  checks: 2
 search:
-  alpha: [1e-7, 1e-5, 1e-3]
+  alpha: [1e-6, 1e-3]
   history_s: [300, 900, 1800]
   horizon_s: [150, 900]
 seeds: ${SEEDS:-0,1}

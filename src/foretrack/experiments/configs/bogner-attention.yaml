@@ -1,4 +1,4 @@
-# What Bogner proposes as future work, on whole flights: attention, and season and airline as inputs.
+# The networks that Bogner proposes as future work, on whole flights.
 model: forecast
 tracks: ${TRACKS}
 validation: ${VALIDATION:-}
@@ -9,12 +9,10 @@ settings:
   history_s: 900
   horizon_s: 300
   batch: 64
-  steps: ${STEPS:-4000}
-  checks: 4
+  steps: ${STEPS:-2000}
+  checks: 2
 search:
   architecture: [lstm, attention, transformer]
   learning_rate: [0.005, 0.02]
-  season: [false, true]
-  airline: [false, true]
 seeds: ${SEEDS:-0,1}
 objective: loss
