@@ -7,7 +7,7 @@ from foretrack.arrays import Array, run_starts
 from foretrack.forecast.frames import Frames
 from foretrack.forecast.scene import Scene
 from foretrack.forecast.spec import Site
-from foretrack.forecast.traffic import CLIMBING_KFT_PER_S, Timetable
+from foretrack.forecast.traffic import CLIMBING_KFT_PER_S, Timetable, by_flight
 
 TERMINAL_AREA_KM = 130
 # How many of the latest flights are kept that came inbound, reached final approach, and took off.
@@ -24,6 +24,9 @@ class Flow:
         self.scene, self._timetable = scene, timetable
         self._centre = (site.centre * geo.EARTH_RADIUS_KM).astype(np.float32)
         self._axes = site.axes
+        self._to_site = np.zeros((4, 8), np.float32)
+        self._to_site[:2, :3] = self._to_site[2:, 4:7] = site.axes.T
+        self._origin = self._to_site[:, :3] @ self._centre[:, None]
         offset = scene.state[:, :3] - self._centre
         rows = np.flatnonzero(scene.seasoned & (geo.length(offset) < TERMINAL_AREA_KM))
         offset, state = offset.take(rows, axis=0), scene.state.take(rows, axis=0)
@@ -82,25 +85,27 @@ class Flow:
         valid &= fixes.flight[event] != fixes.flight[rows, None]
         event = np.where(valid, event, rows[:, None])
         seen = np.maximum(self._timetable.row_at(fixes.flight[event], now), event)
-        both = state.take(np.stack([event, seen], axis=2), axis=0)
-        place = (both[..., :3] - self._centre).reshape(-1, 3) @ self._axes
-        velocity = both[..., 4:7].reshape(-1, 3) @ self._axes
-        own = state.take(rows, axis=0)[:, None]
+        own, last = state.take(rows, axis=0), state.take(seen, axis=0)
+        ahead, right, above, _, _, climb = frames.relative(last, own)
+        # Each flight at its movement, and as last seen: km east and north of the site, and their rates.
+        then, since = (
+            (self._to_site @ states.reshape(-1, 8).T - self._origin).reshape(4, *event.shape)
+            for states in (state.take(event, axis=0), last)
+        )
+        event_s, seen_s = ((now - fixes.ms.take(at)).astype(np.float32) / 1000 for at in (event, seen))
+        distance = geo.length(last[..., :3] - self._centre)
 
-        features = np.empty((*event.shape, MOVEMENT_FEATURES), np.float32)
-        features[..., 0] = 1
-        features[..., 1:5] = np.arcsinh(place / 20).reshape(*event.shape, 4)
-        features[..., 5:9] = velocity.reshape(*event.shape, 4) * 10
-        features[..., 9] = both[:, :, 1, 3] / 8
-        features[..., 10] = both[:, :, 1, 7] * 30
-        features[..., 11:13] = np.arcsinh(frames.components(both[:, :, 1, :3] - own[..., :3]) / 15)
-        features[..., 13] = np.arcsinh((both[:, :, 1, 3] - own[..., 3]) / 3)
-        features[..., 14] = np.log1p((now - fixes.ms[event]).astype(np.float32) / 120_000)
-        features[..., 15] = np.log1p((now - fixes.ms[seen]).astype(np.float32) / 120_000)
-        features[..., 16] = np.minimum(fixes.ms[seen] - fixes.ms[event], 2.4e6) / 6e5
-        features[..., 17] = now - fixes.ms[seen] < fixes.tracked_for_ms[seen] + 10_000
-        distance = geo.length(both[:, :, 1, :3] - self._centre)
-        features[..., 18] = np.arcsinh((distance - geo.length(own[..., :3] - self._centre)) / 15)
-        features[..., 19] = distance / 50
-        features *= valid[..., None]
-        return np.clip(features, -8, 8, out=features)
+        features = np.empty((MOVEMENT_FEATURES, *event.shape), np.float32)
+        features[0] = 1
+        features[1:3], features[3:5] = np.arcsinh(then[:2] / 20), np.arcsinh(since[:2] / 20)
+        features[5:7], features[7:9] = then[2:] * 10, since[2:] * 10
+        features[9] = last[..., 3] / 8
+        features[10] = climb * 30
+        features[11], features[12] = np.arcsinh(ahead / 15), np.arcsinh(right / 15)
+        features[13] = np.arcsinh(above / 3)
+        features[14], features[15] = np.log1p(event_s / 120), np.log1p(seen_s / 120)
+        features[16] = np.minimum(event_s - seen_s, 2400) / 600
+        features[17] = now - fixes.ms.take(seen) < fixes.tracked_for_ms.take(seen) + 10_000
+        features[18] = np.arcsinh((distance - geo.length(own[:, None, :3] - self._centre)) / 15)
+        features[19] = distance / 50
+        return by_flight(features, valid)

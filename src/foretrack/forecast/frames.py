@@ -39,6 +39,19 @@ class Frames:
         parts: Array = (flat @ self.axes)[..., :2].reshape(*vectors.shape[:-1], 2)
         return parts
 
+    def relative(self, states: Array, own: Array) -> Array:
+        """Rows of ``Scene.state`` shaped (aircraft, ..., 8), as seen by each aircraft from its ``own`` row.
+
+        The first axis of the result is km ahead, km right, 1,000 ft above, and the other's three rates.
+        """
+        turn = np.zeros((len(own), 6, 8), np.float32)
+        turn[:, :2, :3] = turn[:, 3:5, 4:7] = self.axes[:, :, :2].transpose(0, 2, 1)
+        turn[:, 2, 3] = turn[:, 5, 7] = 1
+        seen = turn @ states.reshape(len(own), -1, 8).transpose(0, 2, 1)
+        seen[:, :3] -= turn[:, :3] @ own[..., None]
+        parts: Array = np.ascontiguousarray(seen.transpose(1, 0, 2)).reshape(6, *states.shape[:-1])
+        return parts
+
     def project(self, positions: Array) -> Array:
         """Positions shaped (aircraft, points, 3) as km ahead and right."""
         parts = positions @ self.axes

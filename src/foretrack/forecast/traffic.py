@@ -101,45 +101,51 @@ class Leaders:
         scene, ms = self.scene, self.scene.fixes.ms
         entry, valid = self.find(rows)
         valid &= ~(self._needs_destination & (destination < 0)[:, None])
-        now = ms[rows, None]
-        own, entered = scene.state.take(rows, axis=0)[:, None], scene.state.take(entry, axis=0)
-        offset = frames.components(entered[..., :3] - own[..., :3])
-        velocity = frames.components(entered[..., 4:7])
+        now, own = ms[rows, None], scene.state.take(rows, axis=0)
+        ahead, right, above, forward, sideways, climb = frames.relative(scene.state.take(entry, axis=0), own)
         # Its clock starts when it was abeam of where this aircraft is now.
-        abeam_s = np.clip(-offset[..., 0] / np.maximum(velocity[..., 0], 0.03), -30, 600)
-        ago_s = (now - ms[entry]).astype(np.float32) / 1000 - abeam_s
-        lags = np.empty((*entry.shape, len(self._lags_s) + 1), np.float32)
-        lags[..., :-1], lags[..., -1] = self._lags_s, np.clip(ago_s, 30, 1.5 * self._lags_s[-1])
-        wanted = ms[entry][..., None] + ((abeam_s[..., None] + lags) * 1000).astype(np.int64)
-        seen = self.timetable.row_at(scene.fixes.flight[entry][..., None], np.minimum(wanted, now[..., None]))
-        later = scene.state.take(seen, axis=0)
+        abeam_s = np.clip(-ahead / np.maximum(forward, 0.03), -30, 600)
+        entered_ms = ms.take(entry)
+        ago_s = (now - entered_ms).astype(np.float32) / 1000 - abeam_s
+        # Lags and features are the first axis until the end, since NumPy is slow along a short last one.
+        lags = np.empty((len(self._lags_s) + 1, *entry.shape), np.float32)
+        lags[:-1], lags[-1] = self._lags_s[:, None, None], np.clip(ago_s, 30, 1.5 * self._lags_s[-1])
+        wanted = entered_ms + ((abeam_s + lags) * 1000).astype(np.int32)
+        until = np.minimum(wanted, now.repeat(LEADERS, axis=1))
+        seen = self.timetable.row_at(scene.fixes.flight.take(entry), until)
         late_s = (wanted - ms.take(seen)).astype(np.float32) / 1000
-        known = (late_s < (200 if scene.spec.sparse else 75)) & (wanted <= now[..., None])
-        known[..., -1] |= late_s[..., -1] < 75
-        moved = later[..., :4] + later[..., 4:] * (late_s * known)[..., None] - own[:, :, None, :4]
-        path = frames.components(moved[..., :3]) / lags[..., None]
+        known = (late_s < (200 if scene.spec.sparse else 75)) & (wanted == until)
+        known[-1] |= late_s[-1] < 75
+        later = frames.relative(scene.state.take(seen.transpose(1, 0, 2), axis=0), own)
+        later = np.ascontiguousarray(later.transpose(0, 2, 1, 3))
 
-        features = np.empty((*entry.shape, LEADER_FEATURES), np.float32)
-        points = features[..., :LEADER_EXISTS].reshape(*entry.shape, 4, -1)
-        shown = known.astype(np.float32)
-        points[..., 3, :] = shown
+        features = np.empty((LEADER_FEATURES, *entry.shape), np.float32)
+        points = features[:LEADER_EXISTS].reshape(4, *lags.shape)
+        points[3] = known
+        moved = later[:3] + later[3:] * (late_s * points[3])
+        points[:2] = moved[:2] * (15 / lags)
+        points[0] -= 15 * speed[:, None].repeat(LEADERS, axis=1)
+        points[2] = moved[2] * 3 / np.sqrt(lags)
         # The last point is wherever it was last seen, which for a landed flight is the runway.
-        shown[..., -1] = 1
-        points[..., 0, :] = (path[..., 0] - speed[:, None, None]) * 15 * shown
-        points[..., 1, :] = path[..., 1] * 15 * shown
-        points[..., 2, :] = moved[..., 3] / np.sqrt(lags) * 3 * shown
-        theirs = scene.details.destination[scene.details.of_fix[entry]]
-        rest = features[..., LEADER_EXISTS:]
-        rest[..., 0] = 1
-        rest[..., 1] = np.log1p(np.maximum(ago_s, 0) / 60) / 2 - 1
-        rest[..., 2] = np.minimum(ago_s, 400) / 200
-        rest[..., 3] = np.arcsinh(offset[..., 1])
-        rest[..., 4] = abeam_s / 100
-        rest[..., 5] = np.arcsinh(entered[..., 3] + entered[..., 7] * abeam_s - own[..., 3])
-        rest[..., 6] = (velocity[..., 0] - speed[:, None]) * 40
-        rest[..., 7] = velocity[..., 1] * 25
-        rest[..., 8] = (theirs == destination[:, None]) & (theirs >= 0)
-        rest[..., 9] = np.clip(lags[..., -1] - late_s[..., -1], 0, 3000) / 500
-        rest[..., 10] = later[..., -1, 3] / 10
-        features *= valid[..., None]
-        return np.clip(features, -8, 8, out=features)
+        points[:3, :-1] *= points[3, :-1]
+        theirs = scene.details.destination[scene.details.of_fix.take(entry)]
+        features[LEADER_EXISTS:] = [
+            np.ones_like(ago_s),
+            np.log1p(np.maximum(ago_s, 0) / 60) / 2 - 1,
+            np.minimum(ago_s, 400) / 200,
+            np.arcsinh(right),
+            abeam_s / 100,
+            np.arcsinh(above + climb * abeam_s),
+            (forward - speed[:, None]) * 40,
+            sideways * 25,
+            (theirs == destination[:, None]) & (theirs >= 0),
+            np.clip(lags[-1] - late_s[-1], 0, 3000) / 500,
+            (later[2, -1] + own[:, 3:4]) / 10,
+        ]
+        return by_flight(features, valid)
+
+
+def by_flight(features: Array, valid: Array) -> Array:
+    """Features shaped (features, rows, flights), as the network takes them."""
+    features *= valid.astype(np.float32)
+    return np.ascontiguousarray(np.clip(features, -8, 8, out=features).transpose(1, 2, 0))
