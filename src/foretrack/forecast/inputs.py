@@ -48,7 +48,7 @@ class NetworkInputs:
             _airport(origin, frames, state),
             _airport(destination, frames, state),
             self._time(rows),
-            self._flow.wind(rows, frames) * with_traffic if self._flow else np.zeros((count, WIND_FEATURES)),
+            self._wind(rows, frames) * with_traffic,
         ]
         inputs = {
             "own": np.clip(np.hstack(own, dtype=np.float32), -8, 8),
@@ -122,6 +122,11 @@ class NetworkInputs:
             parts[:, 2] = (self._reported["vertical_rate"][rows] / 60_000 - state[:, 7]) * 80
         present = ~np.isnan(parts) & shown[:, None]
         return np.hstack([np.where(present, np.arcsinh(parts), 0), present])
+
+    def _wind(self, rows: Array, frames: Frames) -> Array:
+        if not self._flow or "wind" in self.scene.spec.without:
+            return np.zeros((len(rows), WIND_FEATURES))
+        return self._flow.wind(rows, frames)
 
     def _time(self, rows: Array) -> Array:
         if "time" in self.scene.spec.without:
