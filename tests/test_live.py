@@ -85,16 +85,19 @@ def test_real_flights_raise_the_alerts_of_detect(shared):
 
 
 @settings(max_examples=25)
-@given(seed=st.integers(0, 10_000), named=st.booleans())
-def test_legs_are_those_of_the_whole_file(seed, named):
+@given(seed=st.integers(0, 10_000), named=st.booleans(), flickers=st.booleans())
+def test_legs_are_those_of_the_whole_file(seed, named, flickers):
     rng = np.random.default_rng(seed)
     flights = []
     for name in "AB":
-        seconds = np.cumsum(rng.choice([20, 70, 130, 900], 60, p=[0.4, 0.3, 0.25, 0.05]))
+        shares = [0.85, 0.05, 0.1, 0] if flickers else [0.4, 0.3, 0.25, 0.05]
+        seconds = np.cumsum(rng.choice([20, 70, 130, 900], 60, p=shares))
         track = straight(name, step=10, duration=seconds[-1], altitude=rng.choice([5000, 35_000]))[
             seconds // 10
         ]
-        flights.append(track.with_columns(onground=np.cumsum(rng.random(60) < 0.3) % 2 == 1))
+        flights.append(
+            track.with_columns(onground=np.cumsum(rng.random(60) < (0.6 if flickers else 0.3)) % 2 == 1)
+        )
     tracks = pl.concat(flights).rename({} if named else {"flight_id": "icao24"})
     legs = Legs()
     live = pl.concat(

@@ -3,19 +3,17 @@
 import numpy as np
 import polars as pl
 
-from foretrack.arrays import latest, run_starts
+from foretrack.arrays import Array, latest
 from foretrack.tracks.legs import (
     LONGEST_CRUISE_GAP_S,
+    Spells,
     after_long_gap,
     aircraft_of,
     by_aircraft,
     leg_names,
-    new_takeoff,
 )
 from foretrack.tracks.schema import COLUMNS, column, epoch_ms, on_ground
 
-# An aircraft is remembered by the ends of its last few spells in the air and on the ground.
-KEPT_ROWS = 12
 _MARKS = {"aircraft": pl.String(), "afresh": pl.Boolean(), "leg": pl.Int64(), "number": pl.Int64()}
 _KEPT = ("flight_id", "timestamp", "latitude", "longitude", "altitude", "onground")
 
@@ -40,28 +38,22 @@ class Legs:
         self.late += tracks.height - new.height
         if new.is_empty():
             return new.drop("aircraft").with_columns(number=pl.Series(dtype=pl.Int64))
-        rows = self._numbered(pl.concat([known, new], how="diagonal"))
-        spell_starts = run_starts(on_ground(rows)) | run_starts(rows["number"].to_numpy())
-        ends = rows.select(self._known.columns).filter(spell_starts | np.append(spell_starts[1:], True))
+        rows, telling = self._numbered(pl.concat([known, new], how="diagonal"))
         awaited = pl.col("timestamp").dt.epoch("ms") >= now_ms - LONGEST_CRUISE_GAP_S * 1000
-        self._known = pl.concat(
-            [
-                self._known.filter(~heard, awaited.any().over("aircraft")),
-                ends.filter(pl.col("aircraft").ne_missing(pl.col("aircraft").shift(-KEPT_ROWS))),
-            ],
-            rechunk=True,
-        )
+        silent = self._known.filter(~heard, awaited.any().over("aircraft"))
+        self._known = pl.concat([silent, rows.select(self._known.columns)[telling]], rechunk=True)
         return rows.filter("fresh").sort("number", maintain_order=True).select(*COLUMNS, "number")
 
-    def _numbered(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Remembered and fresh rows in order, each with its leg."""
+    def _numbered(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+        """Remembered and fresh rows in order, each with its leg, and the rows that later legs depend on."""
         order, new_aircraft = by_aircraft(rows["aircraft"], epoch_ms(rows))
         rows = rows[order]
         ms, fresh = epoch_ms(rows), rows["number"].is_null().to_numpy()
         afresh = new_aircraft | np.where(
             fresh, after_long_gap(rows, ms, new_aircraft | ~fresh), rows["afresh"].fill_null(False).to_numpy()
         )
-        starts = fresh & (afresh | new_takeoff(on_ground(rows), ms, afresh))
+        spells, starts = Spells(on_ground(rows), ms, afresh), fresh & afresh
+        starts[spells.takeoffs] = fresh[spells.takeoffs]
         firsts, begun = np.flatnonzero(starts), np.cumsum(starts)
         anchor = latest(~fresh | new_aircraft)
         leg = rows["leg"].fill_null(1).to_numpy()[anchor] + begun - begun[anchor]
@@ -69,6 +61,15 @@ class Legs:
         numbers = np.where(starts, self._count + begun, rows["number"].fill_null(0).to_numpy())
         self._count += len(firsts)
         named = latest(~fresh | starts)
-        return rows.with_columns(
+        rows = rows.with_columns(
             flight_id=names[named], number=numbers[named], leg=leg, afresh=afresh, fresh=fresh
         )
+        return rows, _telling(spells, new_aircraft)
+
+
+def _telling(spells: Spells, new_aircraft: Array) -> Array:
+    """The ends of each aircraft's last spell, and of the flight that it follows."""
+    last = np.flatnonzero(np.append(new_aircraft[spells.first[1:]], True))
+    flights = spells.flight_before[last]
+    kept = np.append(last, flights[flights >= 0])
+    return np.union1d(spells.first[kept], spells.last[kept])

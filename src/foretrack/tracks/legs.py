@@ -31,7 +31,7 @@ def split_legs(tracks: pl.DataFrame) -> pl.DataFrame:
         tracks = tracks[order]
     ms = epoch_ms(tracks)
     starts = new_aircraft | after_long_gap(tracks, ms, new_aircraft)
-    starts |= new_takeoff(on_ground(tracks), ms, starts)
+    starts[Spells(on_ground(tracks), ms, starts).takeoffs] = True
     firsts = np.flatnonzero(starts)
     leg = np.arange(len(firsts)) - latest(new_aircraft[firsts]) + 1
     names = leg_names(tracks[firsts], leg)
@@ -93,14 +93,24 @@ def after_long_gap(tracks: pl.DataFrame, ms: Array, new_aircraft: Array) -> Arra
     return split
 
 
-def new_takeoff(grounded: Array, ms: Array, starts: Array) -> Array:
-    """Take-offs that follow a flight and a stay on the ground. Brief flickers of the flag count as neither."""
-    spells = np.flatnonzero(run_starts(grounded) | starts)
-    lasted_s = (np.append(ms[spells[1:] - 1], ms[-1]) - ms[spells]) / 1000
-    stay = grounded[spells] & (lasted_s >= SHORTEST_GROUND_STAY_S)
-    flight = ~grounded[spells] & (lasted_s >= SHORTEST_FLIGHT_S)
-    last_mark = latest(flight | stay | starts[spells])
-    stay_after_flight = stay & ~starts[spells] & flight[previous(last_mark)]
-    takeoff = np.zeros(len(ms), bool)
-    takeoff[spells[1:][stay_after_flight[:-1]]] = True
-    return takeoff
+class Spells:
+    """Runs of fixes in the air or on the ground. Brief flickers of the flag count as neither flight nor stay.
+
+    ``starts`` marks the rows that owe nothing to those before them.
+    """
+
+    def __init__(self, grounded: Array, ms: Array, starts: Array) -> None:
+        self.first = first = np.flatnonzero(run_starts(grounded) | starts)
+        self.last = np.append(first[1:], len(ms)) - 1
+        lasted_s = (ms[self.last] - ms[first]) / 1000
+        self._stay = grounded[first] & (lasted_s >= SHORTEST_GROUND_STAY_S)
+        flight = ~grounded[first] & (lasted_s >= SHORTEST_FLIGHT_S)
+        before = previous(latest(flight | self._stay | starts[first]))
+        self.flight_before = np.where(flight[before] & ~starts[first], before, -1)
+        """The flight that each spell follows, with only flickers between them, or -1."""
+
+    @property
+    def takeoffs(self) -> Array:
+        """The rows that follow a flight and a stay on the ground."""
+        rows: Array = self.first[1:][(self._stay & (self.flight_before >= 0))[:-1]]
+        return rows
