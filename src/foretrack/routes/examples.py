@@ -107,7 +107,7 @@ class HistoryExamples:
         """At every eighth station, with candidates hidden and numbers blurred, so that no day is learned by heart."""
         inputs, labels = self.take(picked, np.arange(rng.integers(8), analogues.STATIONS, 8))
         shown = inputs["present"] * (rng.random(inputs["present"].shape) > HIDDEN_SHARE)
-        inputs["present"] = np.where(shown.any(axis=1, keepdims=True), shown, inputs["present"])
+        inputs["present"][:] = np.where(shown.any(axis=1, keepdims=True), shown, inputs["present"])
         blurred = inputs["candidate"][..., analogues.LIKENESS :]
         blurred += NOISE * rng.standard_normal(blurred.shape, np.float32)
         return inputs, labels

@@ -51,6 +51,11 @@ def _perceptron(*widths: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
+def _matrices(network: nn.Module, *but: str) -> list[Tensor]:
+    layers = (each for name, each in network.named_modules() if not {*name.split(".")} & {*but})
+    return [each.weight for each in layers if isinstance(each, nn.Linear)]
+
+
 def _embedding(count: int, width: int) -> nn.Embedding:
     table = nn.Embedding(count, width)
     nn.init.normal_(table.weight, std=0.05)
@@ -123,6 +128,9 @@ class Deviations(Network):
         with torch.no_grad():
             self.moves.bias.copy_(torch.tensor([0, 0, 0, 0.5, 0, -0.5, 0.3, 0]))
 
+    def hidden_matrices(self) -> list[Tensor]:
+        return _matrices(self, "along", "moves", "verdict")
+
     def forward(self, inputs: Batch) -> Batch:
         with mixed_precision(self):
             tokens = inputs["station_tokens"]
@@ -135,6 +143,9 @@ class Deviations(Network):
         onward, left = (2 * raw * (1 + raw.abs())).unbind(-1)
         east, north = inputs["station"][:, None, :, 2], inputs["station"][:, None, :, 3]
         moves = torch.stack([onward * east - left * north, onward * north + left * east], -1)
+        # A route begins and ends where its plan does.
+        from_ends = inputs["station"][:, None, :, stations.FROM_ENDS]
+        moves = moves * (from_ends > stations.AT_END).all(-1, keepdim=True)
         verdict: Tensor = self.verdict(state.mean(1))
         return {"routes": inputs["plan"][:, None] + moves, "chances": verdict[:, 1:], "gain": verdict[:, 0]}
 
@@ -146,12 +157,15 @@ class Deviations(Network):
         # Lateral distance cannot see a route that doubles back along itself.
         longest = 1.05 * torch.maximum(_length(labels["plan"]), _length(labels["flown"]))
         bends = (outputs["routes"] - labels["plan"][:, None]).diff(n=2, dim=2).abs().mean()
+        legs = outputs["routes"].diff(dim=2)
+        reversals = (-functional.cosine_similarity(legs[:, :, 1:], legs[:, :, :-1], dim=-1, eps=0.3)).relu()
         return {
             "best": cost[:, 0].mean(),
             "nearest": 0.3 * least.mean() + 0.01 * cost[:, 1:].mean(),
             "chances": 0.1 * functional.cross_entropy(outputs["chances"], nearest),
             "gain": 0.05 * functional.huber_loss(outputs["gain"], gain, delta=3),
             "bends": 0.1 * bends,
+            "reversals": 0.3 * reversals.sum(-1).mean(),
             "length": 0.03 * (_length(outputs["routes"]) - longest[:, None]).relu().mean(),
         }
 
@@ -197,9 +211,7 @@ class Weigher(Network):
         nn.init.zeros_(self.head.bias)
 
     def hidden_matrices(self) -> list[Tensor]:
-        return [
-            each.weight for each in self.modules() if isinstance(each, nn.Linear) and each is not self.head
-        ]
+        return _matrices(self, "head")
 
     def forward(self, inputs: Batch) -> Batch:
         absent, shape = -1e4 * (1 - inputs["present"]), inputs["shape"].mT

@@ -21,6 +21,8 @@ RECENT = 3
 RECENT_POINTS = 48
 LEVEL_SCALE_FT = 35_000
 
+# Two of a station's numbers say how far it is from the plan's ends. At an end, one is under this value.
+FROM_ENDS, AT_END = slice(5, 7), -1.99
 FLIGHT_NUMBERS = 21
 STATION_NUMBERS = 10 + 5 * len(LOOK_NM)
 RECENT_NUMBERS = 4 * RECENT

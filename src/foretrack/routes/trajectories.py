@@ -17,6 +17,8 @@ from foretrack.tracks.schema import to_times
 # A route that leaves the region off its plan is back on it after so many times that distance.
 REJOIN = 6
 ON_PLAN_NM = 1.0
+# Distances along a plan round differently in each batch.
+ROUNDING_NM = 1e-3
 SLOW_SECONDS_PER_NM = 14
 _ABOUT = {
     "alternative": (0, pl.Int32),
@@ -86,11 +88,10 @@ def spliced(region: Region, planned: Paths, along: Array, routes: Array, counts_
     rejoin = along[:, [0, -1]] + REJOIN * geo.length(move[:, [0, -1]]) * (-1, 1)
     rejoin = np.clip(rejoin, 0, planned.length[:, None])
     owner, own_along = planned.owner, planned.along
-    outside = (own_along < rejoin[owner, 0]) | (own_along > rejoin[owner, 1])
+    outside = (own_along < rejoin[owner, 0] - ROUNDING_NM) | (own_along > rejoin[owner, 1] + ROUNDING_NM)
     # Where the route stays on the plan, it keeps the plan's turns between the stations.
-    within = np.flatnonzero(
-        (planned.values["vertex"] > 0) & (own_along > along[owner, 0]) & (own_along < along[owner, -1])
-    )
+    from_ends = np.minimum(own_along - along[owner, 0], along[owner, -1] - own_along)
+    within = np.flatnonzero((planned.values["vertex"] > 0) & (from_ends > ROUNDING_NM))
     apart = route * (planned.length.max() + 1)
     station = np.interp(
         own_along[within] + apart[owner[within], 0], (along + apart).ravel(), np.arange(along.size)
