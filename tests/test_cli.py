@@ -68,7 +68,7 @@ def test_version(run):
 def test_a_missing_extra_is_named_before_any_file_is_read(run, monkeypatch, command, missing, extra):
     monkeypatch.setattr(extras, "find_spec", lambda name: name not in missing.split())
     outcome = run(*command.split())
-    assert (outcome.code, outcome.err.endswith(f'pip install ".[{extra}]"\n')) == (1, True)
+    assert (outcome.code, outcome.err.endswith(f'pip install "foretrack[{extra}]"\n')) == (1, True)
 
 
 def test_a_finished_flight_is_given_a_time_to_forecast_from(run, tmp_path):

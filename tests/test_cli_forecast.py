@@ -116,7 +116,10 @@ def test_output_never_replaces_the_input(run, saved, command):
 
 @pytest.mark.parametrize(
     ("arguments", "code", "said"),
-    [(["forecast"], 0, "general"), (["train", "forecast", "--out", "model"], 1, 'pip install ".[train]"')],
+    [
+        (["forecast"], 0, "general"),
+        (["train", "forecast", "--out", "model"], 1, 'pip install "foretrack[train]"'),
+    ],
 )
 def test_without_pytorch(saved, tmp_path, arguments, code, said):
     program = "import sys; sys.modules['torch'] = None; from foretrack.cli import main; main()"
