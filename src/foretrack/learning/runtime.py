@@ -47,6 +47,8 @@ class Graph:
 
 
 def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    if len(parts) == 1:
+        return [work(parts[0])]
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
         return list(steps(pool.map(work, parts), len(parts)))
