@@ -1,6 +1,11 @@
 from playwright.sync_api import expect
+from serving import listening
+from simulated import straight
 
-from .browsing import PHONE
+from foretrack.feeds.replay import Replay
+from foretrack.readers import Reading
+
+from .browsing import PHONE, watched
 from .traffic import HOSTILE
 
 
@@ -39,9 +44,17 @@ def test_the_keyboard_chooses_flight_anomaly_strength_and_time(visit):
 def test_on_a_phone_the_selected_flight_opens_and_the_result_stays_in_sight(visit):
     page = visit("simulator?flight=HTML4", size=PHONE)
     expect(verdict(page)).to_contain_text(HOSTILE)
-    page.get_by_role("slider", name="Onset").scroll_into_view_if_needed()
-    expect(verdict(page)).to_be_in_viewport()
+    strength = page.get_by_role("slider", name="Strength")
+    strength.evaluate("slider => slider.scrollIntoView()")
+    for part in (verdict(page), strength, page.get_by_role("img", name="The score")):
+        expect(part).to_be_in_viewport(ratio=0.95)
     assert page.locator("main").evaluate("main => main.scrollWidth <= main.clientWidth")
+
+
+def test_with_a_fix_a_minute_it_opens_on_an_anomaly_that_shows(visit):
+    tracks = straight(step=60, duration=1200)
+    with watched(Replay(Reading(tracks), paused=True), tracks) as service, listening(service) as url:
+        expect(verdict(visit("simulator", url=url))).to_contain_text("Detected after 60 sSimulated freeze")
 
 
 def test_a_selected_flight_that_is_gone_gives_way_to_another(visit):

@@ -19,12 +19,6 @@ export class ApiError extends Error {
 /** Fires "refused" when the server asks for its token. */
 export const access = new EventTarget();
 
-function explain(body: unknown, response: Response): string {
-  const detail = (body as { detail?: string | { msg: string }[] } | undefined)?.detail;
-  if (Array.isArray(detail)) return detail.map((fault) => fault.msg).join("; ");
-  return detail ?? `The server answered ${response.status} ${response.statusText}`;
-}
-
 /** The data of a call, or an ApiError with the server's own words. */
 export async function unwrap<T>(
   call: Promise<{ data?: T; error?: unknown; response: Response }>,
@@ -33,6 +27,10 @@ export async function unwrap<T>(
     throw new ApiError("The server does not answer.", 0);
   });
   if (response.status === 401) access.dispatchEvent(new Event("refused"));
-  if (!response.ok) throw new ApiError(explain(error, response), response.status);
-  return data as T;
+  if (response.ok) return data as T;
+  const detail = (error as Schemas["Problem"] | undefined)?.detail;
+  throw new ApiError(
+    detail ?? `The server answered ${response.status} ${response.statusText}`,
+    response.status,
+  );
 }

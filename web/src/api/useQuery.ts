@@ -9,6 +9,16 @@ export interface Query<T> {
   reload: () => void;
 }
 
+const REST_MS = 120;
+
+/** Waits before loading, so that a dragged slider or a held key asks only once it rests. */
+export const rested =
+  <T>(load: (signal: AbortSignal) => Promise<T>) =>
+  async (signal: AbortSignal): Promise<T> => {
+    await new Promise((resolve) => setTimeout(resolve, REST_MS));
+    return load(signal);
+  };
+
 /** Loads when `inputs` change and, if asked, again `everyMs` after each answer while the page is in sight. */
 export function useQuery<T>(
   load: ((signal: AbortSignal) => Promise<T>) | null,

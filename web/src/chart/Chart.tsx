@@ -1,6 +1,7 @@
 import { area, curveLinear, curveStepAfter, line } from "d3-shape";
 import { type KeyboardEvent, type MouseEvent, useId, useLayoutEffect, useRef, useState } from "react";
 import { colours, seriesColours } from "../styles/theme";
+import { clamp } from "../ui/clamp";
 import { UNKNOWN } from "../ui/format";
 import "./chart.css";
 import { type Axis, drawable, scaleOf } from "./scales";
@@ -126,7 +127,7 @@ export function Chart(props: ChartProps) {
     const to = { ArrowLeft: at - stride, ArrowRight: at + stride, Home: 0, End: Infinity }[event.key];
     if (to === undefined) return;
     event.preventDefault();
-    setCursor(reachable[Math.max(0, Math.min(reachable.length - 1, to))] ?? null);
+    setCursor(reachable[clamp(to, 0, reachable.length - 1)] ?? null);
   }
 
   function shapes(one: (typeof series)[number], key: number) {

@@ -1,6 +1,6 @@
 import type { Schemas } from "../api/client";
 import type { Query } from "../api/useQuery";
-import { number, shortClock, UNKNOWN } from "../ui/format";
+import { level, number, shortClock } from "../ui/format";
 import { Panel } from "../ui/Panel";
 import { Loaded } from "../ui/states";
 import type { Flight } from "./queries";
@@ -21,8 +21,6 @@ function stayOf(entered: string, left: string): string {
 }
 
 export const callsignOf = (flight: Flight) => flight.callsign ?? flight.flight_id;
-const level = (feet?: number | null) =>
-  feet == null ? UNKNOWN : String(Math.max(0, Math.round(feet / 100))).padStart(3, "0");
 
 function Route({ flight, isCrossing }: { flight: Flight; isCrossing: boolean }) {
   if (isCrossing) return <span className="bad">in area</span>;

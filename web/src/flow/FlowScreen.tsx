@@ -1,9 +1,8 @@
 import { useMemo, useState } from "react";
-import { milliseconds, shortClock } from "../ui/format";
+import { iso, milliseconds, shortClock } from "../ui/format";
 import { Panel } from "../ui/Panel";
 import { Empty, Failure, Loading } from "../ui/states";
 import { boardsOf, busiest, columnAt, edgesOf, type Level, type Measure, rowOf, type Spot } from "./board";
-import { Choice } from "./Choice";
 import { Detail, Hotspots } from "./Detail";
 import { Effect } from "./Effect";
 import { Flights } from "./Flights";
@@ -13,11 +12,11 @@ import { Legend, Matrix } from "./Matrix";
 import { type Answer, type Status, useFlights, useLoad, useStatus, useVolumes } from "./queries";
 import { Routes } from "./Routes";
 import { changeOf, NO_SCENARIO, reservationsIn, type Scenario } from "./scenario";
+import { Toggles } from "./Toggles";
 import { type Asked, basisOf, Notices, SPANS, Toolbar } from "./Toolbar";
 import { WhatIf } from "./WhatIf";
 
 const NONE: never[] = [];
-const iso = (time: number) => new Date(time).toISOString();
 
 export default function FlowScreen() {
   const { data: status, error, reload } = useStatus();
@@ -141,7 +140,7 @@ function Desk({ status, answer, measure, scenario, onMeasure, onScenario }: Desk
         }
         actions={
           after && (
-            <Choice
+            <Toggles
               label="What-if"
               value={side}
               options={{ before: "Before", after: "After" }}

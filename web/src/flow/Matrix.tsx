@@ -1,4 +1,5 @@
 import { type KeyboardEvent, useEffect, useRef } from "react";
+import { clamp } from "../ui/clamp";
 import { number, shortClock } from "../ui/format";
 import { type Board, type Cell, type Level, LEVEL_NAMES, type Row, shown, type Spot } from "./board";
 
@@ -53,10 +54,9 @@ export function Matrix({ board, before, spot, now, onSpot }: MatrixProps) {
     }[event.key];
     if (!move) return;
     event.preventDefault();
-    const within = (index: number, length: number) => Math.max(0, Math.min(length - 1, index));
     onSpot({
-      row: board.rows[within(board.rows.indexOf(spot.row) + move[0]!, board.rows.length)]!,
-      column: within(spot.column + move[1]!, starts.length),
+      row: board.rows[clamp(board.rows.indexOf(spot.row) + move[0]!, 0, board.rows.length - 1)]!,
+      column: clamp(spot.column + move[1]!, 0, starts.length - 1),
     });
   }
 

@@ -1,7 +1,7 @@
 import { clock, date, milliseconds, number, shortClock } from "../ui/format";
 import type { Basis, Measure } from "./board";
-import { Choice } from "./Choice";
 import type { Status } from "./queries";
+import { Toggles } from "./Toggles";
 
 /** The length of a period, for each span. */
 export const SPANS = { "1h": "5m", "2h": "5m", "6h": "15m", "12h": "30m", "24h": "1h" };
@@ -30,7 +30,7 @@ export function Toolbar({ status, asked, edges, onChange }: ToolbarProps) {
   return (
     <div className="flow-toolbar">
       {status.flights > 0 ? (
-        <Choice
+        <Toggles
           label="Count from"
           value={asked.basis}
           options={{ predicted: "Predicted routes", plans: "Plans", forecasts: "Live forecasts" }}
@@ -39,7 +39,7 @@ export function Toolbar({ status, asked, edges, onChange }: ToolbarProps) {
       ) : (
         <span className="badge accent">No plans: counted from live forecasts</span>
       )}
-      <Choice
+      <Toggles
         label="Measure"
         value={asked.measure}
         options={{ occupancy: "Occupancy", entries: "Entries" }}
@@ -47,7 +47,7 @@ export function Toolbar({ status, asked, edges, onChange }: ToolbarProps) {
       />
       {!isLive && (
         <div className="row">
-          <div className="flow-choice" role="group" aria-label="Time">
+          <div className="flow-toggles" role="group" aria-label="Time">
             <button onClick={() => page(-1)}>Earlier</button>
             <button aria-pressed={asked.start === null} onClick={() => onChange({ start: null })}>
               Now

@@ -1,5 +1,6 @@
 import { type ReactNode, useMemo, useRef, useState } from "react";
-import { milliseconds, shortClock } from "../ui/format";
+import { clamp } from "../ui/clamp";
+import { iso, milliseconds, shortClock } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { Panel } from "../ui/Panel";
 import { type Board, type Measure, type Row, rowOf } from "./board";
@@ -121,7 +122,7 @@ function Reserving({ status, board: { edges }, areas, scenario, onChange }: What
   const [area = areas[0], setArea] = useState<string>();
   const [[from, until], setEdges] = useState([0, Infinity]);
   const first = Math.min(from, edges.length - 2);
-  const last = Math.max(first + 1, Math.min(until, edges.length - 1));
+  const last = clamp(until, first + 1, edges.length - 1);
   const standing = status.reservations.filter(
     ({ start, end }) => milliseconds(start) < edges.at(-1)! && milliseconds(end) > edges[0]!,
   );
@@ -134,7 +135,7 @@ function Reserving({ status, board: { edges }, areas, scenario, onChange }: What
   const except = (name: string) => scenario.reserved.filter((row) => row.area !== name);
 
   function reserve() {
-    const [start, end] = [first, last].map((index) => new Date(edges[index]!).toISOString());
+    const [start, end] = [first, last].map((index) => iso(edges[index]!));
     onChange({ ...scenario, reserved: [...except(area!), { area: area!, start: start!, end: end! }] });
   }
 

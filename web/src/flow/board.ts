@@ -1,5 +1,6 @@
 /** A load as rows of cells, each judged against its capacity. */
 import type { Schemas } from "../api/client";
+import { clamp } from "../ui/clamp";
 import { milliseconds } from "../ui/format";
 
 export type Measure = "occupancy" | "entries";
@@ -101,12 +102,10 @@ export function boardsOf(
 }
 
 export const columnAt = ({ edges }: Board, time: number) =>
-  Math.max(
+  clamp(
+    edges.findLastIndex((edge) => edge <= time),
     0,
-    Math.min(
-      edges.length - 2,
-      edges.findLastIndex((edge) => edge <= time),
-    ),
+    edges.length - 2,
   );
 
 /** The row that works a sector, which outlasts merging and splitting. */

@@ -1,6 +1,8 @@
 /** Routes on a map. */
+import { type Point, positionsOf, strokeLine } from "../map/lines";
 import type { View } from "../map/view";
 import { colours, faded, monoFont } from "../styles/theme";
+import { clamp } from "../ui/clamp";
 
 export interface Stroke {
   flightId: string;
@@ -13,15 +15,12 @@ export interface Stroke {
   isLive?: boolean;
 }
 
-type Point = [x: number, y: number];
-
 const PICK_PIXELS = 8;
 /** As shares of the map. Its middle has the name of the picked sector. */
 const LABEL_AT = [0.15, 0.75] as const;
 const MANY_STROKES = 30;
 
-const projected = (view: View, { line }: Stroke) =>
-  view.projectLine(line.map(([longitude = 0, latitude = 0]) => ({ latitude, longitude })));
+const projected = (view: View, { line }: Stroke) => view.projectLine(positionsOf(line));
 
 /** The place on a line that is nearest to a point, with its distance and the line's heading there. */
 function nearest(points: Point[], [x, y]: Point) {
@@ -29,7 +28,7 @@ function nearest(points: Point[], [x, y]: Point) {
   points.slice(1).forEach(([x1, y1], i) => {
     const [x0, y0] = points[i]!;
     const [dx, dy] = [x1 - x0, y1 - y0];
-    const share = Math.max(0, Math.min(1, ((x - x0) * dx + (y - y0) * dy) / (dx * dx + dy * dy || 1)));
+    const share = clamp(((x - x0) * dx + (y - y0) * dy) / (dx * dx + dy * dy || 1), 0, 1);
     const at: Point = [x0 + share * dx, y0 + share * dy];
     const distance = Math.hypot(at[0] - x, at[1] - y);
     if (distance < best.distance) best = { distance, at, heading: Math.atan2(dy, dx) };
@@ -74,16 +73,12 @@ export function drawRoutes(
 ) {
   const isPicked = (stroke: Stroke) => stroke.flightId === picked;
   const others = (strokes.some(isPicked) ? 0.4 : 1) * (strokes.length > MANY_STROKES ? 0.6 : 0.9);
-  context.lineJoin = "round";
   for (const stroke of strokes.toSorted((a, b) => Number(isPicked(a)) - Number(isPicked(b)))) {
     const points = projected(view, stroke);
     const opacity = (isPicked(stroke) ? 1 : others) * (stroke.ghost ? 0.7 : 1);
-    context.strokeStyle = context.fillStyle = faded(stroke.colour, opacity);
-    context.lineWidth = stroke.ghost ? 1 : isPicked(stroke) ? 2.5 : 1.4;
-    context.setLineDash(stroke.ghost ? [3, 4] : []);
-    context.beginPath();
-    for (const [x, y] of points) context.lineTo(x, y);
-    context.stroke();
+    const colour = (context.fillStyle = faded(stroke.colour, opacity));
+    if (stroke.ghost) strokeLine(context, points, colour, 1, [3, 4]);
+    else strokeLine(context, points, colour, isPicked(stroke) ? 2.5 : 1.4);
     if (stroke.ghost || (strokes.length > MANY_STROKES && !stroke.isLive && !isPicked(stroke))) continue;
     const { at, heading } = nearest(
       stroke.isLive ? points.slice(0, 2) : points,

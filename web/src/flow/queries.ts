@@ -1,5 +1,5 @@
 import { api, type Schemas, unwrap } from "../api/client";
-import { useQuery } from "../api/useQuery";
+import { rested, useQuery } from "../api/useQuery";
 import { useLive, useSource } from "../live/context";
 import type { Basis, Load } from "./board";
 import type { Change } from "./scenario";
@@ -66,8 +66,5 @@ export function useFlights(answer: Answer, isAfter: boolean, focus: Schemas["Foc
     const request = { params: { query: { source } }, body: { basis, change: change ?? {}, focus }, signal };
     return unwrap(api.POST("/api/flow/what-if/flights", request));
   }
-  // A key that is held down moves the focus faster than is worth asking.
-  const rested = (signal: AbortSignal) =>
-    new Promise((done) => setTimeout(done, 120)).then(() => load(signal));
-  return useQuery(rested, [answer, isAfter, JSON.stringify(focus)]);
+  return useQuery(rested(load), [answer, isAfter, JSON.stringify(focus)]);
 }

@@ -1,7 +1,9 @@
 /** The layers that change only when the view does: land, range rings, sectors and airports. */
 import { colours } from "../styles/theme";
+import { clamp } from "../ui/clamp";
 import { around, Labels, overlap, type Rect } from "./labels";
-import { clamp, destination, KM_PER_NM, type Position, type View } from "./view";
+import { positionsOf } from "./lines";
+import { destination, KM_PER_NM, type Position, type View } from "./view";
 import { traceLines, type World } from "./world";
 
 export interface MapAirport extends Position {
@@ -35,8 +37,7 @@ export function roundDown(value: number): number {
   return power * ([5, 2].find((step) => step * power <= value) ?? 1);
 }
 
-export const sectorOutlines = (sector: MapSector): Position[][] =>
-  sector.rings.map((ring) => ring.map(([longitude = 0, latitude = 0]) => ({ latitude, longitude })));
+export const sectorOutlines = (sector: MapSector): Position[][] => sector.rings.map(positionsOf);
 
 function drawWorld(context: Context, view: View, world: World) {
   context.beginPath();

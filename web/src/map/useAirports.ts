@@ -2,8 +2,9 @@ import { useEffect, useMemo, useState } from "react";
 import { api, unwrap } from "../api/client";
 import { useQuery } from "../api/useQuery";
 import { useSource } from "../live/context";
+import { clamp } from "../ui/clamp";
 import type { MapAirport } from "./base";
-import { clamp, shortWay, type View } from "./view";
+import { shortWay, type View } from "./view";
 
 const SETTLE_MS = 200;
 const PIXELS_AN_AIRPORT = 45_000;

@@ -1,9 +1,8 @@
 import { useMemo } from "react";
 import { api, type Schemas, unwrap } from "../api/client";
 import { useQuery } from "../api/useQuery";
+import { level } from "../ui/format";
 import type { MapSector } from "./base";
-
-const level = (feet: number) => String(Math.round(feet / 100)).padStart(3, "0");
 
 function mapSector({ name, lower_ft, upper_ft, polygons }: Schemas["SectorVolume"]): MapSector {
   const detail = `${lower_ft ? level(lower_ft) : "GND"}–${upper_ft === null ? "UNL" : level(upper_ft)}`;

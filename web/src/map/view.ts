@@ -1,4 +1,5 @@
 /** A Mercator view of the Earth. World coordinates run from 0 to 1 once round the equator, with y southwards. */
+import { clamp } from "../ui/clamp";
 
 export interface Position {
   latitude: number;
@@ -18,7 +19,6 @@ export const RADIANS = Math.PI / 180;
 const EQUATOR_KM = 40_030;
 const SCALES = { most: 4e6, mostFitted: 6e5 };
 
-export const clamp = (value: number, low: number, high: number) => Math.min(high, Math.max(low, value));
 export const worldX = (longitude: number) => longitude / 360;
 export const worldY = (latitude: number) =>
   -Math.asinh(Math.tan(clamp(latitude, -89.9, 89.9) * RADIANS)) / (2 * Math.PI);

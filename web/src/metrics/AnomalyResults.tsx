@@ -2,9 +2,9 @@ import { useState } from "react";
 import type { Schemas } from "../api/client";
 import { Chart } from "../chart/Chart";
 import { colours, faded } from "../styles/theme";
+import { Choice } from "../ui/Choice";
 import { number, percent, sentence, withUnit } from "../ui/format";
 import { Panel } from "../ui/Panel";
-import { Choice } from "./Choice";
 import { ALONE, Comparison, type Contender, contenders, distinct, Name, Wide } from "./parts";
 
 type Results = Schemas["AnomalyResults"];

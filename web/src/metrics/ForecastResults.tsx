@@ -2,9 +2,9 @@ import { useState } from "react";
 import type { Schemas } from "../api/client";
 import { Chart } from "../chart/Chart";
 import { colours } from "../styles/theme";
+import { Choice } from "../ui/Choice";
 import { number, percent, sentence, withUnit } from "../ui/format";
 import { Panel } from "../ui/Panel";
-import { Choice } from "./Choice";
 import { Comparison, type Contender, contenders, distinct } from "./parts";
 
 type Results = Schemas["ForecastResults"];

@@ -6,7 +6,6 @@ import { useSectors } from "../map/useSectors";
 import { boundsOf, type Bounds } from "../map/view";
 import { number } from "../ui/format";
 import { Icon } from "../ui/Icon";
-
 import { type Layer, LAYER_NAMES, useHiddenLayers } from "./layers";
 import type { Painter, Scene } from "./painter";
 

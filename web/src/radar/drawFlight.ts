@@ -1,10 +1,10 @@
 /** The selected flight: where it has been, its forecast with the 90% area, and the other paths it may take. */
 import type { Schemas } from "../api/client";
 import type { Rect } from "../map/labels";
+import { strokeLine } from "../map/lines";
 import type { View } from "../map/view";
 import { colours, faded } from "../styles/theme";
 import { percent } from "../ui/format";
-
 import { drawNote, type Plot } from "./drawTraffic";
 
 type Context = CanvasRenderingContext2D;
@@ -36,22 +36,6 @@ function drawUncertainty(context: Context, view: View, forecast: Detail["forecas
   context.fill();
 }
 
-function stroke(
-  context: Context,
-  points: [number, number][],
-  colour: string,
-  width: number,
-  dash: number[] = [],
-) {
-  context.save();
-  Object.assign(context, { strokeStyle: colour, lineWidth: width, lineJoin: "round" });
-  context.setLineDash(dash);
-  context.beginPath();
-  for (const point of points) context.lineTo(...point);
-  context.stroke();
-  context.restore();
-}
-
 export function drawFlight(
   context: Context,
   view: View,
@@ -63,11 +47,11 @@ export function drawFlight(
   const here: [number, number][] = plot ? [[plot.x, plot.y]] : [];
   const ahead = view.projectLine(forecast);
   drawUncertainty(context, view, forecast);
-  stroke(context, view.projectLine(track), faded(colours.good, 0.55), 1.5);
+  strokeLine(context, view.projectLine(track), faded(colours.good, 0.55), 1.5);
   const others = alternatives.filter(({ weight, points }) => weight >= LEAST_WEIGHT && points.length);
   for (const { points } of others)
-    stroke(context, view.projectLine(points), faded(colours.violet, 0.8), 1, [5, 4]);
-  stroke(context, [...here, ...ahead], colours.accent, 1.8);
+    strokeLine(context, view.projectLine(points), faded(colours.violet, 0.8), 1, [5, 4]);
+  strokeLine(context, [...here, ...ahead], colours.accent, 1.8);
   forecast.forEach(({ horizon }, i) => {
     if (horizon % TICK_S) return;
     context.fillStyle = colours.accent;

@@ -1,10 +1,10 @@
 /** Symbols, trails, vectors, data blocks and close pairs. */
 import type { Schemas } from "../api/client";
 import { overlap, type Rect } from "../map/labels";
-import { clamp, type Position, shortWay, type View } from "../map/view";
+import { type Position, shortWay, type View } from "../map/view";
 import { colours, faded, monoFont } from "../styles/theme";
+import { clamp } from "../ui/clamp";
 import { percent } from "../ui/format";
-
 import type { Target } from "./targets";
 import { colourOf } from "./words";
 

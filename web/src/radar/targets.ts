@@ -1,7 +1,8 @@
 /** The aircraft as the scope moves them: each glides from where it is drawn to where the newest picture puts it. */
 import { type Aircraft, aircraftOf, nameOf } from "../live/aircraft";
 import type { Picture } from "../live/stream";
-import { clamp, destination, KM_PER_NM, shortWay, worldX, worldY } from "../map/view";
+import { destination, KM_PER_NM, shortWay, worldX, worldY } from "../map/view";
+import { clamp } from "../ui/clamp";
 import { sentence } from "../ui/format";
 import { flightLevel, trend } from "./words";
 

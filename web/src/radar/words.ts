@@ -1,14 +1,14 @@
 /** How Radar words and colours what it knows of a flight. */
 import type { Aircraft } from "../live/aircraft";
 import { colours } from "../styles/theme";
-import { shortClock } from "../ui/format";
+import { level, shortClock } from "../ui/format";
 
 const LEVEL_FT_A_MINUTE = 300;
 
 /** Hundreds of feet. */
 export function flightLevel({ altitude, onground }: Aircraft): string {
   if (onground) return "GND";
-  return altitude === null ? "---" : String(Math.max(0, Math.round(altitude / 100))).padStart(3, "0");
+  return altitude === null ? "---" : level(altitude);
 }
 
 export function trend({ vertical_rate: rate, onground }: Aircraft): string {

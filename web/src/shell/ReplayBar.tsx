@@ -1,6 +1,7 @@
 import { type CSSProperties, useEffect, useState } from "react";
 import { api, type Schemas, unwrap } from "../api/client";
 import { usePicture, useSource } from "../live/context";
+import { clamp } from "../ui/clamp";
 import { clock, date, shortClock } from "../ui/format";
 import { Icon } from "../ui/Icon";
 
@@ -51,7 +52,7 @@ export function ReplayBar() {
     setAsked(answered ? change : { ...asked, ...change });
     setAnswered(false);
   }
-  const seek = (time: number) => ask({ seek_ms: Math.min(end, Math.max(start, time)) });
+  const seek = (time: number) => ask({ seek_ms: clamp(time, start, end) });
 
   return (
     <div className="replay" role="group" aria-label="Replay">

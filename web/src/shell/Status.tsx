@@ -1,6 +1,6 @@
 import { useLive } from "../live/context";
 import { healthOf } from "../live/health";
-import { clock, date, number } from "../ui/format";
+import { clock, date, iso, number } from "../ui/format";
 
 /** The feed's state and its clock. */
 export function Status() {
@@ -14,7 +14,7 @@ export function Status() {
         {word}
       </span>
       {now != null && (
-        <time className="mono" dateTime={new Date(now).toISOString()}>
+        <time className="mono" dateTime={iso(now)}>
           <span className="muted wide-only">{date(now)} </span>
           <b>{clock(now)}</b>
           <span className="muted wide-only"> UTC</span>

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { Schemas } from "../api/client";
-import { Choice } from "../metrics/Choice";
+import { Choice } from "../ui/Choice";
 import { clock, sentence } from "../ui/format";
 import { Panel } from "../ui/Panel";
 import { benchSetting, flightName, type Result, type Settings, strengthText } from "./settings";
@@ -118,24 +118,6 @@ export function Controls({
           />
         ))}
         <p className="simulator-description">{kind.description}</p>
-        {kind.span && (
-          <>
-            <Slider
-              label="Strength"
-              span={kind.span}
-              value={settings.strength}
-              text={strengthText(kind, settings.strength)}
-              onChange={(strength) => onChange({ strength })}
-            />
-            <Choice
-              legend="Strengths on the bench"
-              options={kind.benched}
-              value={settings.strength}
-              label={(strength) => strengthText(kind, strength)}
-              onChange={(strength) => onChange({ strength })}
-            />
-          </>
-        )}
         {kind.sides && (
           <Choice
             legend="Direction"
@@ -144,6 +126,24 @@ export function Controls({
             label={(side) => sentence(kind.sides![side]!)}
             onChange={(side) => onChange({ side })}
           />
+        )}
+        {kind.span && (
+          <>
+            <Choice
+              legend="Strengths on the bench"
+              options={kind.benched}
+              value={settings.strength}
+              label={(strength) => strengthText(kind, strength)}
+              onChange={(strength) => onChange({ strength })}
+            />
+            <Slider
+              label="Strength"
+              span={kind.span}
+              value={settings.strength}
+              text={strengthText(kind, settings.strength)}
+              onChange={(strength) => onChange({ strength })}
+            />
+          </>
         )}
         {result && onset !== undefined && (
           <Slider
@@ -154,7 +154,7 @@ export function Controls({
             onChange={(at_ms) => onChange({ at_ms })}
           />
         )}
-        <p className="muted small">
+        <p className="simulator-note muted small">
           The changed track is simulated. It is scored apart from the real traffic, and never enters the alert
           history.
         </p>

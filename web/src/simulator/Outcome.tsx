@@ -3,12 +3,10 @@ import { Chart, type Series } from "../chart/Chart";
 import { colours } from "../styles/theme";
 import { clock, number, sentence, UNKNOWN } from "../ui/format";
 import { Facts, Panel } from "../ui/Panel";
-import { flightName, type Kind, type Result, strengthText } from "./settings";
+import { flightName, isSparse, type Kind, type Result, stepS, strengthText } from "./settings";
 import { FLOWN, SIMULATED } from "./TrackMap";
 
 type Track = Schemas["ScoredTrack"];
-
-const SPARSE_S = 25;
 
 const sinceOnset = (result: Result, ms: number) => (ms - result.onset_ms) / 1000;
 /** Ticks of one width keep the charts' time axes in line. */
@@ -111,15 +109,14 @@ export function Charts({ result }: { result: Result }) {
 export function Alerts({ result }: { result: Result }) {
   const caused = result.simulated.alerts.filter((alert) => alert.caused);
   const alerts = [...caused, ...result.flown.alerts].sort((a, b) => a.raised_ms - b.raised_ms);
-  const stepS = result.lasts_s / result.flown.track.time_ms.filter((ms) => ms > result.onset_ms).length;
   return (
     <Panel title="Alerts" className="simulator-alerts">
       <ul className="stack">
         {!caused.length && (
           <li className="muted">
             The simulated change raised no alert within {result.lasts_s / 60} minutes.
-            {stepS > SPARSE_S &&
-              ` This flight has a fix only about every ${number(stepS)} s, which leaves the detector little to go on.`}
+            {isSparse(result) &&
+              ` This flight has a fix only about every ${number(stepS(result))} s, which leaves the detector little to go on.`}
             {result.anomaly === "freeze" &&
               result.repeats_positions &&
               " This source repeats a position when it loses contact, so a freeze cannot be told from that."}

@@ -1,20 +1,20 @@
 import { useState } from "react";
 import { api, ApiError, type Schemas, unwrap } from "../api/client";
-import { useQuery } from "../api/useQuery";
+import { rested, useQuery } from "../api/useQuery";
 import { useSource } from "../live/context";
 import { useRoute } from "../shell/route";
 import { Empty, Failure, Loading } from "../ui/states";
 import { Controls } from "./Controls";
 import { Alerts, Charts, Verdict } from "./Outcome";
-import { benchSetting, type Settings } from "./settings";
+import { benchSetting, isSparse, type Result, type Settings } from "./settings";
 import "./simulator.css";
 import { TrackMap } from "./TrackMap";
 
 const FIRST_ANOMALY = "orbit";
+/** Fixes a minute apart cannot show an orbit, but they do show a freeze. */
+const FIRST_SPARSE_ANOMALY = "freeze";
 const LIST_EVERY_MS = 30_000;
 const WAITING_EVERY_MS = 2_000;
-/** A dragged slider asks only once it rests this long. */
-const SETTLE_MS = 120;
 
 function Simulator({ choices }: { choices: Schemas["SimulatorChoices"] }) {
   const source = useSource().id;
@@ -26,11 +26,9 @@ function Simulator({ choices }: { choices: Schemas["SimulatorChoices"] }) {
     flight_id: selected,
   });
   const { data, error, loading, reload } = useQuery(
-    async (signal) => {
-      await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
-      const params = { query: { source, ...settings } };
-      return unwrap(api.GET("/api/simulator/simulation", { params, signal }));
-    },
+    rested((signal) =>
+      unwrap(api.GET("/api/simulator/simulation", { params: { query: { source, ...settings } }, signal })),
+    ),
     [settings],
   );
   // A flight that was selected on the radar may be too short, and the screen should still open with a result.
@@ -51,6 +49,14 @@ function Simulator({ choices }: { choices: Schemas["SimulatorChoices"] }) {
       ...changed,
     } as Settings);
 
+  // Only the first result tells how far apart the fixes are.
+  const [passedOver, setPassedOver] = useState<Result | null>();
+  if (data && passedOver === undefined) {
+    const isUnsuited = data.anomaly === FIRST_ANOMALY && isSparse(data) && !data.repeats_positions;
+    setPassedOver(isUnsuited ? data : null);
+    if (isUnsuited) change(benchSetting(kindOf(FIRST_SPARSE_ANOMALY)));
+  }
+
   return (
     <div className="simulator" aria-busy={loading}>
       <Controls
@@ -61,7 +67,7 @@ function Simulator({ choices }: { choices: Schemas["SimulatorChoices"] }) {
         note={settings.flight_id ? undefined : refusal}
         onChange={change}
       />
-      {data && !error ? (
+      {data && data !== passedOver && !error ? (
         <>
           <Verdict result={data} kind={kindOf(data.anomaly)} />
           <TrackMap result={data} />

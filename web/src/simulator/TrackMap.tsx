@@ -1,5 +1,6 @@
 import { useCallback, useMemo } from "react";
 import type { Schemas } from "../api/client";
+import { strokeLine } from "../map/lines";
 import { MapView } from "../map/MapView";
 import type { Draw } from "../map/surface";
 import { boundsOf, type Position } from "../map/view";
@@ -29,18 +30,10 @@ export function TrackMap({ result }: { result: Result }) {
         context.fill();
         context.stroke();
       };
-      for (const [line, colour, dashes, lineWidth] of [
-        [flown, FLOWN, [], 2],
-        [simulated, SIMULATED, [7, 5], 3],
-      ] as const) {
-        Object.assign(context, { strokeStyle: colour, lineWidth, lineJoin: "round" });
-        context.setLineDash(dashes);
-        context.beginPath();
-        view.trace(context, line);
-        context.stroke();
-        context.setLineDash([]);
-        dot(line.at(-1)!, 3.5, colour, colour);
-      }
+      strokeLine(context, view.projectLine(flown), FLOWN, 2);
+      dot(flown.at(-1)!, 3.5, FLOWN, FLOWN);
+      strokeLine(context, view.projectLine(simulated), SIMULATED, 3, [7, 5]);
+      dot(simulated.at(-1)!, 3.5, SIMULATED, SIMULATED);
       dot(simulated[0]!, 5, colours.text, colours.sea);
       const first = result.simulated.alerts.find((alert) => alert.caused);
       if (first) dot(first, 9, colours.bad, "transparent");
@@ -68,7 +61,6 @@ export function TrackMap({ result }: { result: Result }) {
   );
   return (
     <Panel title="Tracks" actions={key} className="simulator-map" flush>
-      {" "}
       <MapView
         label="The flown track, and the simulated one beside it"
         fit={boundsOf([...positions(result.flown.track, result.onset_ms - FITTED_BEFORE_MS), ...simulated])}

@@ -1,4 +1,4 @@
-interface ChoiceProps<T extends string> {
+interface TogglesProps<T extends string> {
   label: string;
   value: T;
   options: Partial<Record<T, string>>;
@@ -6,9 +6,9 @@ interface ChoiceProps<T extends string> {
 }
 
 /** Joined buttons, of which one is pressed. */
-export function Choice<T extends string>({ label, value, options, onChange }: ChoiceProps<T>) {
+export function Toggles<T extends string>({ label, value, options, onChange }: TogglesProps<T>) {
   return (
-    <div className="flow-choice" role="group" aria-label={label}>
+    <div className="flow-toggles" role="group" aria-label={label}>
       {(Object.keys(options) as T[]).map((option) => (
         <button key={option} aria-pressed={option === value} onClick={() => onChange(option)}>
           {options[option]}
