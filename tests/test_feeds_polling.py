@@ -333,3 +333,14 @@ def test_other_requests_of_the_process_are_still_logged(service, caplog):
     caplog.set_level(logging.INFO)
     httpx.get(service.url)
     assert service.url in caplog.text
+
+
+def test_a_feed_goes_on_after_this_machines_clock_is_put_back(service, listen, monkeypatch):
+    service.answer = lambda _: aircraft_json()
+    feed = listen(f"{service.url}/aircraft.json")
+    gather(feed, 1)
+    real = time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: real() - 3600 * 10**9)
+    monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9)
+    assert feed.take().restart
+    assert gather(feed, 1)["timestamp"][0].timestamp() == approx(time.time(), abs=60)

@@ -2,56 +2,27 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from foretrack.errors import ForetrackError, InputError
+from foretrack.errors import InputError
 from foretrack.experiments.config import Config, read_config
 from foretrack.experiments.records import Records, Trial
 from foretrack.experiments.search import Search
 from foretrack.experiments.sweep_report import write_sweep_report
 from foretrack.experiments.tracking import Tracker
 from foretrack.experiments.trials import Job, forget_flights
-from foretrack.ingest.workers import Workers, _relay
-from foretrack.learning.modelfile import ModelFile
+from foretrack.ingest.workers import Workers
 from foretrack.output.tables import write_table
 from foretrack.output.text import cell
 from foretrack.progress import task
 from foretrack.readers import ReadOptions
 
 log = logging.getLogger(__name__)
-
-
-class _Pool(Workers):
-    def as_finished(self, next_job: Callable[[], Job | None]) -> Iterator[tuple[Trial, ModelFile | None]]:
-        """Jobs are asked for as workers fall free. After an error, the running ones are still collected."""
-        if self._count == 1 and not self._scheduler:
-            yield from (job() for job in iter(next_job, None))
-            return
-        if not self._executor:
-            self._start()
-        running: set[Future[Any]] = set()
-        failure: BaseException | None = None
-        while True:
-            while not failure and len(running) < (self._count or 1) and (job := next_job()):
-                running.add(self._submit(job))
-            if not running:
-                break
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            for future in done:
-                if future.exception():
-                    failure = failure or future.exception()
-                else:
-                    yield _relay(*future.result())
-        if isinstance(failure, self._deaths):
-            raise ForetrackError("a worker died, perhaps for lack of memory. Resume with fewer --workers")
-        if failure:
-            raise failure
 
 
 def sweep(
@@ -80,7 +51,7 @@ def sweep(
         if records.trials:
             log.info("Resuming after %s finished trials.", len(records.trials))
         alone = len(search.waiting) < 2 and not scheduler
-        with _Pool(1 if alone else workers, scheduler) as pool, task("Trials") as advance:
+        with Workers(1 if alone else workers, scheduler) as pool, task("Trials") as advance:
             advance(_share(records, plan))
             for trial, model in pool.as_finished(lambda: _next_job(plan, search, records)):
                 if model:

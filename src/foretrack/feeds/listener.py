@@ -13,7 +13,7 @@ import polars as pl
 from foretrack.feeds.clocks import AHEAD_S
 from foretrack.feeds.feed import Batch, FeedStatus
 from foretrack.readers.conforming import SAME_FIX_MS
-from foretrack.readers.reading import Reading, combine
+from foretrack.readers.reading import Reading, combine, no_tracks
 from foretrack.tracks.schema import column
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,8 @@ THREAD_NAME = "foretrack-network"
 OLDEST_FIX_S = 600
 MOST_WAITING_FIXES = 1_000_000
 LONGEST_TEXT = 64
+# The feed's clock waits out a smaller step back of this machine's.
+LONGEST_SETBACK_S = 10
 _MS = pl.col("timestamp").dt.epoch("ms")
 
 
@@ -55,7 +57,12 @@ class Listener:
 
     def take(self) -> Batch:
         with self._lock:
-            self._now_ms = max(self._now_ms, _wall_ms())
+            wall_ms = _wall_ms()
+            if wall_ms < self._now_ms - LONGEST_SETBACK_S * 1000:
+                log.warning("This machine's clock was put back, so monitoring starts afresh.")
+                self._now_ms, self._waiting, self._rows = wall_ms, deque(), 0
+                return Batch(no_tracks(), wall_ms, restart=True)
+            self._now_ms = max(self._now_ms, wall_ms)
             tracks = combine([Reading(part) for part in self._waiting]).tracks
             # A fix from a clock that is a moment ahead waits for the next batch.
             early = tracks.filter(self._now_ms < _MS)
@@ -107,11 +114,12 @@ class Listener:
 
     def _new_fixes(self, reading: Reading, now_ms: int) -> tuple[pl.DataFrame, int]:
         """The fixes that are newer than their aircraft's last, in order, and how many were late or unfit."""
-        oldest_ms, same_ms = now_ms - OLDEST_FIX_S * 1000, SAME_FIX_MS * reading.polled
+        oldest_ms, latest_ms = now_ms - OLDEST_FIX_S * 1000, now_ms + AHEAD_S * 1000
+        same_ms = SAME_FIX_MS * reading.polled
         tracks = reading.tracks.with_columns(column(reading.tracks, "icao24")).drop("flight_id", strict=False)
         fit = tracks.filter(
             pl.col("icao24").str.contains("^~?[0-9a-f]{6}$"),
-            _MS.is_between(oldest_ms, now_ms + AHEAD_S * 1000),
+            _MS.is_between(oldest_ms, latest_ms),
         ).join(self._newest, on="icao24", how="left", maintain_order="left")
         lead_ms = (_MS - pl.col("newest")).fill_null(same_ms + 1)
         fixes = (
@@ -121,7 +129,9 @@ class Listener:
             .sort("timestamp", maintain_order=True)
         )
         newest = pl.concat([self._newest, fixes.select("icao24", newest=_MS)])
-        self._newest = newest.group_by("icao24").max().filter(pl.col("newest") >= oldest_ms)
+        self._newest = (
+            newest.group_by("icao24").max().filter(pl.col("newest").is_between(oldest_ms, latest_ms))
+        )
         # Each poll tells again what the last one told, which is no loss.
         told_again = fit.filter(lead_ms.abs() <= same_ms).height if reading.polled else 0
         return fixes, tracks.height - fixes.height - told_again

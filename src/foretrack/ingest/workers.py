@@ -8,7 +8,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 # By default. More would take a run past 2 GB of memory.
 MOST_LOCAL_WORKERS = 4
 _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_DIED = "a worker died, perhaps for lack of memory. Run the command again, with fewer --workers"
 _NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
 
 
@@ -64,15 +65,36 @@ class Workers:
             while pending:
                 yield _oldest(pending)
         except self._deaths:
-            raise ForetrackError(
-                "a worker died, perhaps for lack of memory. Run the command again, with fewer --workers"
-            ) from None
+            raise ForetrackError(_DIED) from None
         finally:
             # The caller is about to remove the folder that these jobs write to.
             if pending:
                 self._kill()
             for future in pending:
                 future.cancel()
+
+    def as_finished(self, next_job: Callable[[], Callable[[], Result] | None]) -> Iterator[Result]:
+        """Jobs are asked for as workers fall free. After an error, the running ones are still collected."""
+        if self._count == 1 and not self._scheduler:
+            yield from (job() for job in iter(next_job, None))
+            return
+        if not self._executor:
+            self._start()
+        running: set[Future[Any]] = set()
+        failure: BaseException | None = None
+        while True:
+            while not failure and len(running) < (self._count or 1) and (job := next_job()):
+                running.add(self._submit(job))
+            if not running:
+                break
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            for future in done:
+                if future.exception():
+                    failure = failure or future.exception()
+                else:
+                    yield _relay(*future.result())
+        if failure:
+            raise ForetrackError(_DIED) if isinstance(failure, self._deaths) else failure
 
     def _submit(self, job: Callable[[], Result]) -> "Future[Any]":
         executor = self._executor or self._start()
