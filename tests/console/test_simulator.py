@@ -54,7 +54,9 @@ def test_on_a_phone_the_selected_flight_opens_and_the_result_stays_in_sight(visi
 def test_with_a_fix_a_minute_it_opens_on_an_anomaly_that_shows(visit):
     tracks = straight(step=60, duration=1200)
     with watched(Replay(Reading(tracks), paused=True), tracks) as service, listening(service) as url:
-        expect(verdict(visit("simulator", url=url))).to_contain_text("Detected after 60 sSimulated freeze")
+        # The page outlives its server by a moment.
+        page = visit("simulator", url=url, expected="net::ERR_")
+        expect(verdict(page)).to_contain_text("Detected after 60 sSimulated freeze")
 
 
 def test_a_selected_flight_that_is_gone_gives_way_to_another(visit):
