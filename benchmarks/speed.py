@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -181,12 +182,17 @@ def by_http(feature, folder, runs):
         with httpx.Client(base_url=f"{url}/api/", timeout=600, trust_env=False) as client:
             headers = {"content-type": f"application/{'json' if name.endswith('json') else 'octet-stream'}"}
             times = []
-            for body in [(folder.parent / "1" / name).read_bytes(), *[(folder / name).read_bytes()] * runs]:
+            for body in [folder.parent / "1" / name, *[folder / name] * runs]:
                 began = time.perf_counter()
-                answer = client.post(path, content=body, headers=headers)
+                # Neither body is held whole, as a child's peak memory starts from its parent's.
+                with (
+                    body.open("rb") as file,
+                    client.stream("POST", path, content=file, headers=headers) as answer,
+                ):
+                    if answer.is_error:
+                        raise SystemExit(f"{path} failed: {answer.read().decode()}")
+                    deque(answer.iter_raw(), maxlen=0)
                 times.append(time.perf_counter() - began)
-                if answer.is_error:
-                    raise SystemExit(f"{path} failed: {answer.text}")
     finally:
         server.terminate()
     return min(times[1:]), finish(server)

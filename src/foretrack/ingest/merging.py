@@ -15,6 +15,7 @@ from foretrack.ingest.filters import Filters
 from foretrack.ingest.joining import join_flights
 from foretrack.ingest.pieces import (
     AIRCRAFT,
+    ALL_SHARDS,
     ROW_GROUP,
     SHARDS,
     Piece,
@@ -23,6 +24,7 @@ from foretrack.ingest.pieces import (
     holding,
     scan,
     shard_ranges,
+    write_briefly,
 )
 from foretrack.ingest.workers import Workers
 from foretrack.progress import steps
@@ -102,16 +104,19 @@ def _merge_shards(
     del fresh
     before, after = _by_file(taken), _by_file(flights.select(old.columns))
     del flights, taken
+    untouched = _by_file(old.filter(~touched))
     parts = {}
     for day, shown in before | after:
         rows = after.get((day, shown), old.clear())
         if (day, shown) in before and rows.equals(before[day, shown]):
             continue
-        others = old.filter(~touched, day == _DAY, pl.col("shown") == shown)
-        rows = _in_file_order(pl.concat([others, rows])) if others.height else rows
+        others = untouched.get((day, shown))
+        rows = (rows if others is None else _in_file_order(pl.concat([others, rows]))).drop("shown")
         parts[day, shown] = scratch / f"{day}-{shown}-{shards[0]}.part"
-        with atomic(parts[day, shown]) as path:
-            rows.drop("shown").write_parquet(path, compression_level=1, row_group_size=ROW_GROUP)
+        if shards == ALL_SHARDS:
+            _write_day(rows.lazy(), parts[day, shown])
+        else:
+            write_briefly(rows, parts[day, shown])
     return parts, account
 
 
@@ -153,11 +158,15 @@ def _by_file(rows: pl.DataFrame) -> dict[DayFile, pl.DataFrame]:
 def _assemble(parts: dict[Shards, Path], ranges: list[Shards], old: Path | None) -> Path:
     """One file of the changed parts and, between them, the rest of the old file."""
     first = next(iter(parts.values()))
-    if len(parts) == 1 and (len(ranges) == 1 or old is None):
+    if ranges == [ALL_SHARDS]:
         return first
     rows = [
         scan([parts[shards]]) if shards in parts else scan([old] if old else [], shards) for shards in ranges
     ]
-    with atomic(first.with_suffix(".day")) as path:
-        pl.concat(rows, parallel=False).sink_parquet(path, compression_level=1, row_group_size=ROW_GROUP)
-    return first.with_suffix(".day")
+    return _write_day(pl.concat(rows, parallel=False), first.with_suffix(".day"))
+
+
+def _write_day(rows: pl.LazyFrame, path: Path) -> Path:
+    with atomic(path) as partial:
+        rows.sink_parquet(partial, compression_level=1, row_group_size=ROW_GROUP)
+    return path

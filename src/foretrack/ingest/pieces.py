@@ -24,6 +24,7 @@ from foretrack.readers.parquet import checked_extent
 from foretrack.tracks.schema import COLUMNS, IDENTIFIERS
 
 SHARDS = 4096
+ALL_SHARDS = (0, SHARDS - 1)
 ROWS_AT_ONCE = 200_000
 ROW_GROUP = 65_536
 
@@ -81,9 +82,15 @@ def _shard(aircraft: str) -> int:
 def write_piece(fixes: pl.DataFrame, path: Path) -> Piece:
     if not fixes["shard"].is_sorted():
         fixes = fixes.sort("shard", maintain_order=True)
-    with atomic(path) as partial:
-        fixes.write_parquet(partial, compression="lz4", row_group_size=ROW_GROUP // 2)
+    write_briefly(fixes, path)
     return Piece(path, np.bincount(fixes["shard"].to_numpy(), minlength=SHARDS))
+
+
+def write_briefly(fixes: pl.DataFrame, path: Path) -> None:
+    """For ``scan`` to read soon. It puts the empty columns back, which cost as much to write as full ones."""
+    filled = [column for column in fixes if column.null_count() < len(column) or column.name == "shard"]
+    with atomic(path) as partial:
+        pl.DataFrame(filled).write_parquet(partial, compression="lz4", row_group_size=ROW_GROUP // 2)
 
 
 def scan(paths: Sequence[Path], shards: Shards | None = None) -> pl.LazyFrame:

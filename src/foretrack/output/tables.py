@@ -1,9 +1,10 @@
 """Tables as Parquet, CSV, JSON or GeoJSON files."""
 
+import io
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 import polars as pl
@@ -16,6 +17,7 @@ from foretrack.progress import steps, task
 TABLE_FORMATS = (".parquet", ".csv", ".json", ".geojson")
 _ROWS_AT_ONCE = 200_000
 _FORMULA = r"^([=+\-@\t\r])"
+_LINES_TO_ITEMS = bytes.maketrans(b"\n", b",")
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 
@@ -29,16 +31,20 @@ def check_output(path: Path | None, formats: Collection[str] = TABLE_FORMATS) ->
 
 
 def write_table(table: pl.DataFrame, path: Path, lines: Sequence[str] = ()) -> None:
-    """In GeoJSON, rows that agree in the columns ``lines`` form one line. Without any, each row is a point."""
     check_output(path)
-    writers: dict[str, Callable[[Path], object]] = {
-        ".parquet": table.write_parquet,
-        ".csv": lambda to: _write_csv(table, to),
-        ".json": lambda to: _write_records(table, to),
-        ".geojson": lambda to: to.write_bytes(orjson.dumps(_geojson(iso_times(table), lines))),
+    with task(f"Writing {path.name}"), atomic(path) as partial, partial.open("wb") as file:
+        encode_table(table, path.suffix.lower(), file, lines)
+
+
+def encode_table(table: pl.DataFrame, suffix: str, file: BinaryIO, lines: Sequence[str] = ()) -> None:
+    """In GeoJSON, rows that agree in the columns ``lines`` form one line. Without any, each row is a point."""
+    writers: dict[str, Callable[[], object]] = {
+        ".parquet": lambda: table.write_parquet(file),
+        ".csv": lambda: _write_csv(table, file),
+        ".json": lambda: _write_records(table, file),
+        ".geojson": lambda: file.write(orjson.dumps(_geojson(iso_times(table), lines))),
     }
-    with task(f"Writing {path.name}"), atomic(path) as partial:
-        writers[path.suffix.lower()](partial)
+    writers[suffix]()
 
 
 def write_json(document: object, path: Path) -> None:
@@ -58,19 +64,20 @@ def _parts(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
     return steps(table.iter_slices(_ROWS_AT_ONCE), -(-table.height // _ROWS_AT_ONCE))
 
 
-def _write_csv(table: pl.DataFrame, path: Path) -> None:
-    with path.open("wb") as file:
-        _inert(table.clear()).write_csv(file)
-        for part in _parts(table):
-            _inert(part).write_csv(file, include_header=False, datetime_format=_ISO_TIME)
+def _write_csv(table: pl.DataFrame, file: BinaryIO) -> None:
+    _inert(table.clear()).write_csv(file)
+    for part in _parts(table):
+        _inert(part).write_csv(file, include_header=False, datetime_format=_ISO_TIME)
 
 
-def _write_records(table: pl.DataFrame, path: Path) -> None:
-    with path.open("wb") as file:
-        file.write(b"[")
-        for number, part in enumerate(_parts(table)):
-            file.write(b"," * (number > 0) + iso_times(part).write_json()[1:-1].encode())
-        file.write(b"]")
+def _write_records(table: pl.DataFrame, file: BinaryIO) -> None:
+    file.write(b"[")
+    for number, part in enumerate(_parts(table)):
+        # Unlike its JSON writer, Polars' writer of lines uses every core.
+        iso_times(part).write_ndjson(lines := io.BytesIO())
+        file.write(b"," * (number > 0))
+        file.write(memoryview(lines.getvalue().translate(_LINES_TO_ITEMS))[:-1])
+    file.write(b"]")
 
 
 def _inert(table: pl.DataFrame) -> pl.DataFrame:

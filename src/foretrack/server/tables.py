@@ -1,9 +1,8 @@
 """Forecasts, scores and alerts for posted tracks. Nothing is kept, and the results are the commands'."""
 
-import tempfile
+import io
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import orjson
@@ -14,7 +13,7 @@ from pydantic import BaseModel, Field
 from foretrack.anomaly.monitor import Detection, Monitor
 from foretrack.errors import InputError
 from foretrack.forecast.forecaster import Forecasts
-from foretrack.output.tables import write_table
+from foretrack.output.tables import encode_table
 from foretrack.readers import ReadOptions
 from foretrack.server.posted import TRACKS_BODY, Body, Options, TrackRow, collected, posted_tracks
 from foretrack.server.service import Chosen, Source
@@ -139,10 +138,11 @@ def table_answer(table: pl.DataFrame, notices: list[str], format: Format) -> Res
         raise InputError(
             f"that is over {MOST_ROWS[format]:,} rows, the limit for {format}; send less at a time"
         )
-    with tempfile.TemporaryDirectory(prefix="foretrack-") as folder:
-        path = Path(folder) / f"table.{format}"
-        write_table(table, path)
-        content = path.read_bytes()
-    if format == "json":
-        content = b'{"notices":%b,"rows":%b}' % (orjson.dumps(notices), content)
-    return Response(content, media_type=MEDIA_TYPES[format])
+    before, after = (
+        (b'{"notices":%b,"rows":' % orjson.dumps(notices), b"}") if format == "json" else (b"", b"")
+    )
+    content = io.BytesIO()
+    content.write(before)
+    encode_table(table, f".{format}", content)
+    content.write(after)
+    return Response(content.getvalue(), media_type=MEDIA_TYPES[format])
