@@ -8,13 +8,11 @@ SPLIT_FOLDER holds terminal/ and flights/. PEER_PYTHON is an interpreter that ha
 import logging
 import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import torch
 
 from foretrack import Forecaster, clean, read, resample
@@ -101,29 +99,8 @@ def networks(tracks):
     compare("with inputs", len(rows), ours, theirs)
 
 
-def interfaces(tracks):
-    flights = tracks["flight_id"].unique(maintain_order=True)
-    forecaster = Forecaster("sfo-terminal")
-    for count in (1, len(flights) // 10, len(flights)):
-        some = tracks.filter(pl.col("flight_id").is_in(flights[:count].implode()))
-        forecasts = forecaster.forecast(some, every="60s").filter(horizon=10).height
-        in_python = best_of(lambda some=some: forecaster.forecast(some, every="60s"))
-        with tempfile.TemporaryDirectory() as folder:
-            some.write_parquet(f"{folder}/in.parquet")
-            options = ["--model", "sfo-terminal", "--every", "60s", "--out", f"{folder}/out.parquet"]
-            command = [sys.executable, "-m", "foretrack", "forecast", f"{folder}/in.parquet", *options]
-            as_command = best_of(
-                lambda command=command: subprocess.run(command, check=True, capture_output=True)
-            )
-        print(
-            f"{count:,} flights, {forecasts:,} forecasts: Python {in_python:.2f} s, command {as_command:.2f} s"
-        )
-
-
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     split = Path(sys.argv[1])
     cleaning(sys.argv[2] if len(sys.argv) > 2 else None)
-    terminal = read(split / "terminal", split / "flights")
-    networks(terminal)
-    interfaces(terminal)
+    networks(read(split / "terminal", split / "flights"))

@@ -1,4 +1,4 @@
-"""The server, as a real process on simulated traffic: stalled clients, and posted tracks.
+"""The server, as a real process on simulated traffic, with stalled clients.
 
 Run: python benchmarks/server.py
 """
@@ -92,29 +92,7 @@ def stalled_clients(count: int, folder: Path) -> None:
         watch(server, client, f"{STALLED} stalled")
 
 
-def posted_tracks(folder: Path) -> None:
-    simulated(1, 600).write_parquet(file := folder / "one.parquet")
-    with serving(file) as (server, client):
-        client.patch("/api/replay", json={"paused": True})
-        for flights, repeats in ((1, 30), (10_000, 1)):
-            tracks = simulated(flights, 600)
-            tracks.write_parquet(file := folder / "posted.parquet")
-            for form, body in (("json", tracks.write_json().encode()), ("parquet", file.read_bytes())):
-                for route in ("forecast", "detect"):
-                    cpu_s = sum(server.cpu_times()[:2])
-                    answers = (
-                        client.post(f"/api/{route}?format={form}", content=body) for _ in range(repeats)
-                    )
-                    took_s = np.median([each.raise_for_status().elapsed.total_seconds() for each in answers])
-                    cpu_s = (sum(server.cpu_times()[:2]) - cpu_s) / repeats
-                    print(
-                        f"POST /api/{route}, {flights:,} flights, {tracks.height:,} fixes, {form}: "
-                        f"{took_s:.3f} s ({cpu_s:.3f} s of CPU)"
-                    )
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for aircraft in (1000, 10_000):
             stalled_clients(aircraft, Path(scratch))
-        posted_tracks(Path(scratch))
