@@ -11,7 +11,7 @@ trap 'rm -r "$scratch"' EXIT
 export OMP_NUM_THREADS=1
 
 foretrack train anomaly "$data/train/terminal" --validation "$data/validation/terminal" \
-    --forecaster sfo-terminal --budget 4h --credit "$credit" --out "$models/sfo-terminal.anomaly"
+    --forecaster sfo-terminal --set steps=30000 --budget 4h --credit "$credit" --out "$models/sfo-terminal.anomaly"
 
 python "$recipes/varied_flights.py" "$data/train" "$scratch/varied.parquet"
 foretrack train anomaly "$scratch/varied.parquet" \

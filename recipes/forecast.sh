@@ -24,9 +24,11 @@ for name in ${@:-general sfo-terminal sfo-enroute}; do
     else
         site=("$data/train/${name#sfo-}" --validation "$data/validation/${name#sfo-}"
             --flights "$data/train/flights" --flights "$data/validation/flights")
-        train "${site[@]}"
         if [ "$name" = sfo-terminal ]; then
+            train "${site[@]}"
             train "${site[@]}" --from sfo-terminal --seed 1 --set learning_rate=0.006
+        else
+            train "${site[@]}" --set examples_per_flight=700
         fi
     fi
 done

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures the bundled models on the test split, for the console's Metrics screen. Run it when one changes.
 # Usage: recipes/results.sh DATA [forecast|anomaly|route]...
-# The trained baselines are kept in $BASELINES. Training those that are missing there takes about an hour.
+# The trained baselines are kept in $BASELINES. Training those that are missing there takes over an hour.
 set -euo pipefail
 data=${1:?name the data folder}
 shift
@@ -27,7 +27,9 @@ for kind in ${@:-forecast anomaly route}; do
     case $kind in
     forecast)
         for area in terminal enroute; do
-            lstm=$(baseline forecast $area bogner-lstm --architecture lstm)
+            # About the CPU time that the bundled model had.
+            [ $area = terminal ] && examples=120 || examples=320
+            lstm=$(baseline forecast $area bogner-lstm --architecture lstm --budget 3h --set examples_per_flight=$examples)
             [ $area = terminal ] && what="SFO arrivals and departures" || what="Whole flights to and from SFO"
             measure forecast forecast-$area "$what" "$data/test/$area" --flights "$data/test/flights" \
                 --model sfo-$area --model general "$lstm"
@@ -36,7 +38,7 @@ for kind in ${@:-forecast anomaly route}; do
     anomaly)
         sadar=()
         for name in vae-lstm lstm transformer isolation-forest; do
-            sadar+=("$(baseline anomaly terminal $name --architecture $name --budget 3m)")
+            sadar+=("$(baseline anomaly terminal $name --architecture $name --budget 7m)")
         done
         measure anomaly anomaly-terminal "SFO arrivals and departures" "$data/test/terminal" \
             --validation "$data/validation/terminal" --model sfo-terminal --model general "${sadar[@]}"

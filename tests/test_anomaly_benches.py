@@ -128,11 +128,20 @@ def test_a_miss_is_an_infinite_latency():
 
 def test_a_score_says_how_rare_it_is():
     """A share ``10 ** -x`` of these peaks lies above ``x ln 10``."""
-    rarity = Rarity.fit(np.random.default_rng(0).exponential(size=20_000))
+    rarity = Rarity.fit(np.random.default_rng(0).exponential(size=20_000), np.zeros(20_000, int))
     assert rarity(np.log(10) * np.array([1, 2, 3])) == pytest.approx([1, 2, 3], abs=0.15)
     scores = rarity(np.linspace(-50, 500, 5000))
     assert (np.diff(scores) > 0).all()
     assert 0 < scores[0] < scores[-1] < HIGHEST_SCORE
+
+
+@pytest.mark.parametrize(("winter_flights", "one_in_ten"), [(4000, 2 * np.log(10)), (100, np.log(10))])
+def test_a_rough_season_sets_the_scale_if_it_has_enough_flights(winter_flights, one_in_ten):
+    """Winter's peaks are twice as high as summer's."""
+    winter = np.arange(20_000) < winter_flights
+    ms = np.where(winter, *np.array(["2024-01-15", "2024-07-15"], "datetime64[ms]")).astype(int)
+    rarity = Rarity.fit(np.random.default_rng(0).exponential(1 + winter), ms)
+    assert rarity(np.array([one_in_ten])) == pytest.approx([1], abs=0.05)
 
 
 def test_balanced_precision_is_that_of_equal_numbers():

@@ -190,7 +190,7 @@ def test_a_dive_is_seen_though_only_its_altitudes_show_it():
     dive = straight(duration=490).with_columns(altitude=35_000.0 - (since - 400).clip(0) * 20_000 / 60)
     found = alerts(dive)
     assert found["kind"].to_list() == ["deviation"]
-    assert found["reason"][0].startswith("descending at 20,000 ft/min")
+    assert found["reason"][0].startswith("descending at 20,000 ft/min, far steeper than airliners fly")
     assert 400 < seconds(found["raised_at"])[0] <= 480
 
 

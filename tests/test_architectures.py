@@ -241,8 +241,8 @@ def test_season_and_airline_are_inputs_only_when_asked_for(material):
     network = Eager(trained.network, inputs)
     for name in ("season", "airline"):
         assert not np.array_equal(network(inputs | {name: 0 * inputs[name]})["path"], network(inputs)["path"])
-    bare = examples(fitted(material, "gru", ["details", "time"], steps=1))[0]
-    assert not any(bare[name].any() for name in ("season", "airline", "airports_known", "aircraft"))
+    bare = examples(fitted(material, "gru", ["details"], steps=1))[0]
+    assert not any(bare[name].any() for name in ("airline", "airports_known", "aircraft"))
     with pytest.raises(InputError, match="cannot do without place"):
         fitted(material, "gru", ["place"])
 

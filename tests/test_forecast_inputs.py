@@ -30,7 +30,6 @@ def test_another_aircraft_is_seen_from_ones_own_frame():
 @pytest.mark.parametrize(
     ("group", "changed"),
     [
-        ("time", {"own"}),
         ("wind", {"own"}),
         ("traffic", {"own", "leaders", "movements"}),
         ("details", {"own", "leaders", "categories"}),

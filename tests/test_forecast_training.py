@@ -1,6 +1,8 @@
 import zipfile
+from dataclasses import replace
 
 import numpy as np
+import onnx
 import orjson
 import polars as pl
 import pytest
@@ -10,7 +12,7 @@ from simulated import SPHERE, arrivals, straight
 
 from foretrack import Forecaster, InputError, ModelError
 from foretrack.forecast.recurrent import haversine_km
-from foretrack.learning.modelfile import BUNDLED
+from foretrack.learning.modelfile import BUNDLED, GRAPH, ModelFile
 from foretrack.learning.splits import DAY_MS, held_out
 
 SMALL = {"width": 48, "depth": 1, "batch": 128}
@@ -126,6 +128,15 @@ def test_a_cut_or_corrupted_model_is_refused(tmp_path, seed):
     (tmp_path / "model").write_bytes(content[:place] if seed % 2 else content)
     with pytest.raises(ModelError, match="damaged"):
         Forecaster(tmp_path / "model")
+
+
+def test_a_model_whose_network_takes_other_inputs_is_refused(tmp_path):
+    model = ModelFile.load("general", "forecast")
+    graph = onnx.load_from_string(model.members[GRAPH])
+    next(item for item in graph.graph.input if item.name == "own").type.tensor_type.shape.dim[0].dim_value = 7
+    replace(model, members={GRAPH: graph.SerializeToString()}).save(tmp_path / "model")
+    with pytest.raises(ModelError, match=r"model: is damaged .* takes other inputs"):
+        Forecaster(tmp_path / "model").forecast(straight())
 
 
 @pytest.mark.parametrize(

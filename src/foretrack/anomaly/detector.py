@@ -11,6 +11,7 @@ from foretrack.anomaly.evidence import Evidence
 from foretrack.arrays import Array
 from foretrack.forecast.spec import Site
 from foretrack.learning.modelfile import ModelFile
+from foretrack.learning.splits import seasons
 
 KIND = "anomaly"
 HIGHEST_SCORE = 9.0
@@ -38,11 +39,12 @@ class Rarity:
     score: list[float]
 
     @classmethod
-    def fit(cls, peaks: Array) -> "Rarity":
-        """``peaks`` holds each held-out flight's highest raw score."""
+    def fit(cls, peaks: Array, ms: Array) -> "Rarity":
+        """From each held-out flight's highest raw score, and its time. The roughest season sets the scale."""
         rarest = max(np.log10(len(peaks) / _FEWEST_RARER), 0.5)
         score = np.append([0.01, 0.05], np.linspace(0.1, rarest, 30))
-        raw = np.quantile(peaks, 1 - 10**-score)
+        marks = seasons(ms, np.arange(len(ms)))
+        raw = np.max([np.quantile(peaks[season], 1 - 10**-score) for season in marks], axis=0)
         raw += np.arange(len(raw)) * 1e-6 * (1 + np.abs(raw).max())
         return cls(raw.tolist(), score.tolist())
 

@@ -6,7 +6,7 @@ from foretrack.anomaly.aspects import HOLDS_FOR, Aspect, Blend, raw_score
 from foretrack.anomaly.course import Course
 from foretrack.anomaly.detector import Detector, Judged
 from foretrack.anomaly.evidence import Evidence
-from foretrack.anomaly.reasons import reason, topic
+from foretrack.anomaly.reasons import EXTREME_FT_PER_MIN, reason, topic
 from foretrack.anomaly.signals import SIGNALS, Signals
 from foretrack.arrays import Array
 from foretrack.learning.modelfile import ModelFile
@@ -15,8 +15,6 @@ ARCHITECTURE = "foretrack"
 MOST_REASONS = 2
 # A second reason is given if it is at least this share as strong as the first.
 WORTH_SAYING = 0.6
-# No airliner is meant to climb or descend this fast, so it is said first.
-EXTREME_FT_PER_MIN = 8000
 
 
 class LearnedDetector(Detector):

@@ -10,6 +10,8 @@ from foretrack.arrays import Array
 from foretrack.units import KM_PER_NM
 
 LEVEL_FT_PER_MIN = 250
+# No airliner is meant to climb or descend this fast, so it is said first.
+EXTREME_FT_PER_MIN = 8000
 
 
 def topic(signal: str) -> str:
@@ -38,6 +40,8 @@ def reason(
         return f"{about(excess * FEET, 100)} ft {'above' if excess > 0 else 'below'} {against}"
     if topic(signal) == "climb":
         now, expected = (_climb(values[question] * FEET_PER_MINUTE) for values in (answers, usual))
+        if abs(answers[question] * FEET_PER_MINUTE) > EXTREME_FT_PER_MIN:
+            return f"{now}, far steeper than airliners fly"
         return f"{now}, where {expected} is usual"
     if topic(signal) == "speed":
         knots = course.knots[row]

@@ -341,7 +341,8 @@ def calibrated(file: ModelFile, held: Side) -> ModelFile:
     detector = open_detector(file)
     judged = detector.judge(held.evidence, held.course, held.samples(detector))
     peaks = held.evidence.by_flight(judged.rows, judged.raw)
-    peaks = peaks[held.normal & np.isfinite(peaks)]
+    scored = held.normal & np.isfinite(peaks)
+    peaks, ms = peaks[scored], held.evidence.ms[held.evidence.first[scored]]
     _require(np.arange(len(peaks)), "enough unbroken flight for a score")
     if len(peaks) < ENOUGH_HELD_OUT:
         log.warning(
@@ -349,7 +350,7 @@ def calibrated(file: ModelFile, held: Side) -> ModelFile:
             "About %s make it dependable.",
             *(len(peaks), ENOUGH_HELD_OUT),
         )
-    return _with(file, calibration=asdict(Rarity.fit(peaks)))
+    return _with(file, calibration=asdict(Rarity.fit(peaks, ms)))
 
 
 def _with(file: ModelFile, **entries: Any) -> ModelFile:

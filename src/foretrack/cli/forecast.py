@@ -89,7 +89,7 @@ def train_forecast(
     seed: Seed = 0,
     without: Annotated[
         list[str] | None,
-        typer.Option(help="Inputs to leave out: place, details, time, traffic or wind. May be repeated."),
+        typer.Option(help="Inputs to leave out: place, details, traffic or wind. May be repeated."),
     ] = None,
     settings: Settings = None,
     optimiser: Optimiser = None,

@@ -13,9 +13,9 @@ from foretrack.forecast.paths import ABOVE, AHEAD, ALTITUDE, BELOW, COVERAGE, KN
 from foretrack.forecast.physics import DeadReckoning
 from foretrack.forecast.scene import Scene
 from foretrack.learning.runtime import in_parallel
+from foretrack.learning.splits import seasons
 
 FEWEST_FLIGHTS = 5
-SEASON_FLIGHTS = 500
 # A horizon that fewer of the forecasts reach is reached only by odd flights.
 SMALLEST_SHARE = 0.02
 # Less than an aircraft's length. Over the first seconds, dead reckoning on exact positions is hard to match.
@@ -60,7 +60,7 @@ def calibrate(model: Learned, scene: Scene, rows: Array, guarded: bool) -> Calib
     if model.calibration.trust == 0:
         model.calibration = replace(model.calibration, last_knot=len(KNOTS_S) - 1)
 
-    seasons = _seasons(scene.fixes.ms[rows], flight)
+    marks = seasons(scene.fixes.ms[rows], flight)
     # A path that has landed keeps the bands of an earlier knot, so the scales need a second pass.
     for _ in range(2):
         km, height, points = misses(paths_at)
@@ -69,22 +69,12 @@ def calibrate(model: Learned, scene: Scene, rows: Array, guarded: bool) -> Calib
         )
         factors = np.ones((len(KNOTS_S), 3), np.float32)
         for knot in range(1, last_knot + 1):
-            samples = [needed[lasted[:, knot] & season, knot] for season in seasons]
+            samples = [needed[lasted[:, knot] & season, knot] for season in marks]
             factors[knot:] = np.max([_quantiles(seen) for seen in samples if len(seen)], axis=0)
         model.calibration = replace(
             model.calibration, scales=model.calibration.scales * np.maximum(factors, 0.1)
         )
     return model.calibration
-
-
-def _seasons(ms: Array, flight: Array) -> list[Array]:
-    """Marks on all rows, and on those of each season with enough flights. Calm months must not hide a stormy one."""
-    season = (ms.astype("datetime64[ms]").astype("datetime64[M]").astype(int) + 1) % 12 // 3
-    marks = (season == each for each in range(4))
-    return [
-        np.ones(len(ms), bool),
-        *(mark for mark in marks if len(np.unique(flight[mark])) >= SEASON_FLIGHTS),
-    ]
 
 
 def _quantiles(needed: Array) -> Array:

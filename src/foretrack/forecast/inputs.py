@@ -47,7 +47,6 @@ class NetworkInputs:
             self._reported_motion(rows, frames, speed, state, chance[4] >= HIDE_DETAILS),
             _airport(origin, frames, state),
             _airport(destination, frames, state),
-            self._time(rows),
             self._wind(rows, frames) * with_traffic,
         ]
         inputs = {
@@ -127,13 +126,6 @@ class NetworkInputs:
         if not self._flow or "wind" in self.scene.spec.without:
             return np.zeros((len(rows), WIND_FEATURES))
         return self._flow.wind(rows, frames)
-
-    def _time(self, rows: Array) -> Array:
-        if "time" in self.scene.spec.without:
-            return np.zeros((len(rows), 6))
-        days = self.scene.fixes.ms[rows, None] / 86_400_000
-        angle = (2 * np.pi * (days * np.array([1, 2, 1 / 7]) % 1)).astype(np.float32)
-        return np.hstack([np.sin(angle), np.cos(angle)])
 
 
 def _airport(index: Array, frames: Frames, state: Array) -> Array:

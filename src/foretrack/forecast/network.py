@@ -12,7 +12,7 @@ from foretrack.forecast.spec import CATEGORIES, Spec
 from foretrack.forecast.traffic import LEADER_EXISTS, LEADER_FEATURES, LEADERS
 from foretrack.learning.loop import Batch, Network, mixed_precision
 
-OWN_FEATURES = 92
+OWN_FEATURES = 86
 FORKS = 4
 WAVES = 48
 EMBEDDING = 8

@@ -54,8 +54,7 @@ class RecurrentInputs:
             inputs["airline"] = scene.codes(rows, ("airline",)) * detailed
         if options.get("season"):
             angle = 2 * np.pi * (scene.fixes.ms[rows, None] / 86_400_000 / CYCLES % 1)
-            timed = "time" not in scene.spec.without
-            inputs["season"] = np.hstack([np.sin(angle), np.cos(angle)], dtype=np.float32) * timed
+            inputs["season"] = np.hstack([np.sin(angle), np.cos(angle)], dtype=np.float32)
         return inputs
 
 

@@ -9,7 +9,7 @@ from foretrack.arrays import Array
 
 CATEGORIES = ("typecode", "airline", "origin", "destination")
 # Groups of inputs that a model can be trained without.
-INPUT_GROUPS = ("place", "details", "time", "traffic", "wind")
+INPUT_GROUPS = ("place", "details", "traffic", "wind")
 
 
 @dataclass(frozen=True)

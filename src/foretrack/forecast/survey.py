@@ -39,7 +39,7 @@ def survey(
     site = None if "place" in without else _site(fixes, training)
     if site is None:
         vocabulary |= {"airline": [], "origin": [], "destination": []}
-        without = sorted({*without, "place", "time"})
+        without = sorted({*without, "place"})
     # A reported quantity is an input only if training shows enough of it.
     reported = {name: float(np.isfinite(values).mean() > 0.05) for name, values in fixes.reported.items()}
     baseline_s, memory_s = (120, 30 * 3600) if is_sparse(fixes) else (20, 4 * 3600)

@@ -68,7 +68,7 @@ class ModelFile:
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
 
-def damaged(name: str | Path, cause: Exception) -> ModelError:
+def damaged(name: str | Path, cause: Exception | str) -> ModelError:
     return ModelError(f"{name}: is damaged or is not a Foretrack model ({cause}); copy or train it again")
 
 

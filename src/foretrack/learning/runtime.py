@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 from foretrack.arrays import Array
 from foretrack.learning.modelfile import GRAPH, ModelFile, damaged
@@ -38,11 +39,15 @@ class Graph:
             )
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise damaged(model.name, error) from None
+        self._name = model.name
         self._inputs = [item.name for item in self._session.get_inputs()]
         self.outputs = [item.name for item in self._session.get_outputs()]
 
     def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        outputs = self._session.run(None, {name: inputs[name] for name in self._inputs})
+        try:
+            outputs = self._session.run(None, {name: inputs[name] for name in self._inputs})
+        except InvalidArgument as error:
+            raise damaged(self._name, "its network takes other inputs") from error
         return dict(zip(self.outputs, outputs, strict=True))
 
 

@@ -1,4 +1,4 @@
-"""Choosing the flights that are held out from training."""
+"""Choosing the flights that are held out from training, and grouping them to calibrate on."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ DAY_MS = 86_400_000
 FEWEST_DAYS = 10
 EVERY_NTH_DAY = 8
 LATEST_SHARE = 0.2
+SEASON_FLIGHTS = 500
 
 
 def held_out(start_ms: Array, beside_validation: bool = False) -> Array:
@@ -24,3 +25,13 @@ def held_out(start_ms: Array, beside_validation: bool = False) -> Array:
     if not beside_validation:
         marked[np.argsort(start_ms, kind="stable")[int((1 - LATEST_SHARE) * len(start_ms)) :]] = True
     return marked
+
+
+def seasons(ms: Array, flight: Array) -> list[Array]:
+    """Marks on all rows, and on those of each season with enough flights. Calm months must not hide a stormy one."""
+    season = (ms.astype("datetime64[ms]").astype("datetime64[M]").astype(int) + 1) % 12 // 3
+    marks = (season == each for each in range(4))
+    return [
+        np.ones(len(ms), bool),
+        *(mark for mark in marks if len(np.unique(flight[mark])) >= SEASON_FLIGHTS),
+    ]
