@@ -156,6 +156,23 @@ def test_formulas_stay_text_in_headers_and_in_every_kind_of_text(tmp_path, monke
         assert path.read_text() == part.select("=head").write_json()
 
 
+@pytest.mark.parametrize("suffix", tables.TABLE_FORMATS)
+def test_a_write_without_room_names_the_file_and_keeps_the_old_one(tmp_path, suffix):
+    resource = pytest.importorskip("resource")
+    FLIGHT.write_parquet(tmp_path / "in.parquet")
+    (out := tmp_path / f"out{suffix}").write_text("old")
+    done = subprocess.run(
+        [sys.executable, "-m", "foretrack", "forecast", tmp_path / "in.parquet", "--out", out],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stderr.endswith(f"error: {out}: File too large\n")
+    assert out.read_text() == "old"
+    assert {path.name for path in tmp_path.iterdir()} == {"in.parquet", out.name}
+
+
 def test_formulas_stay_text_in_a_served_csv(client):
     body = FLIGHT.with_columns(flight_id=pl.lit("=1+1")).write_json()
     for route in ("forecast", "score"):

@@ -1,11 +1,16 @@
 """Writing files so that a reader sees the old one or the whole new one, and reading small ones."""
 
+import errno
+import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from foretrack.errors import InputError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_apart(outputs: Iterable[Path | None], *inputs: str | Path | Sequence[str | Path] | None) -> None:
@@ -44,5 +49,12 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except Exception as error:
+        # Polars tells of a full disk only in the text of an error of its own.
+        told = re.search(r"\(os error (\d+)\)", str(error))
+        number = int(told[1]) if told else getattr(error, "errno", None)
+        if number in _NO_ROOM:
+            raise OSError(number, os.strerror(number), str(path)) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
